@@ -4,7 +4,8 @@
  *
  * SUBMITTERS each execute TASKS tasks on a pool of CORE to MAX workers, while SHUTDOWNS threads
  * call lfx_shutdown and STOPS threads call lfx_shutdown_now. With BLOCK the policy is LFX_BLOCK,
- * and with DYING any task may end its thread. Any idle worker may outlast its keep-alive.
+ * and with DYING any task may end its thread. Any idle worker may outlast its keep-alive, and with
+ * CORE_TIMEOUT core workers then retire too. With ENDLESS any task may never return.
  */
 #include "eventcount.pml"
 
@@ -130,7 +131,12 @@ inline poll() {
 }
 
 /* keep_alive_deadline; `aged` means that this wait has outlasted the keep-alive. */
-#define surplus (seen_count > CORE)
+#ifdef CORE_TIMEOUT
+#define ALWAYS_WANTED 0
+#else
+#define ALWAYS_WANTED CORE
+#endif
+#define surplus (seen_count > ALWAYS_WANTED)
 #define expired (aged && surplus)
 
 proctype Worker(byte task) {
@@ -182,6 +188,12 @@ wait_on_queue:
 
 run_task:
     finish(task);
+#ifdef ENDLESS
+    if
+    :: goto gone
+    :: skip
+    fi;
+#endif
 #ifdef DYING
     if
     :: died = true; goto end_worker
@@ -214,7 +226,7 @@ uncount:
 #endif
         :: else ->
             count--;
-            core_workers_stay = state != RUNNING || count >= CORE;
+            core_workers_stay = state != RUNNING || count >= ALWAYS_WANTED;
             assert(core_workers_stay);
             aged = false; seen_state = 0; seen_count = 0; seen_sealed = false
         fi
@@ -228,7 +240,12 @@ end_worker:
     d_step {
         if
         :: state != RUNNING && !wanted
-        :: else -> wanted = (died -> MAX : (CORE == 0 -> wanted : CORE))
+        :: else ->
+#ifdef NO_CORE_REPLACEMENT
+            wanted = (died -> MAX : (wanted && ALWAYS_WANTED == 0 -> 1 : ALWAYS_WANTED))
+#else
+            wanted = (died -> MAX : (wanted -> (CORE == 0 -> 1 : CORE) : ALWAYS_WANTED))
+#endif
         fi;
         died = false
     }
@@ -248,19 +265,26 @@ end_worker:
     notify(room);
 #endif
 #ifndef NO_WORKER_TERMINATES
-    try_terminate()
+    try_terminate();
 #endif
+gone:
+    skip
 }
 
 inline after_offer() {
     notify(idle);
 #ifndef NO_ONLY_WORKER
     if
-    :: count == 0 ->
+    :: count < CORE || count == 0 -> /* start_missing_workers */
+#ifdef NO_CORE_RECHECK
+        wanted = 1;
+#else
+        wanted = (CORE > 1 && len(queue) > 0 -> CORE : 1);
+#endif
         if
-        :: atomic { may_reserve(1, SHUTDOWN) -> count++ }
+        :: atomic { may_reserve(wanted, SHUTDOWN) -> count++; wanted = 0 }
             start_reserved_worker(NO_TASK)
-        :: else
+        :: atomic { !may_reserve(wanted, SHUTDOWN) -> wanted = 0 }
         fi
     :: else
     fi
@@ -316,7 +340,7 @@ inline admit() {
 }
 
 proctype Submitter(byte next) {
-    byte role, task, status;
+    byte role, task, status, wanted;
     do
     :: d_step { task = next; next++ }
         offer(CORE);
@@ -406,11 +430,18 @@ init {
         for (n : 0 .. SUBMITTERS - 1) { run Submitter(n * TASKS + 1) }
     }
     timeout;
+    /* Whatever is still queued waits for a busy core worker, and not for one that is missing. */
+    bool no_task_stranded = len(queue) == 0 || count >= CORE;
+#ifdef ENDLESS
+    bool no_task_lost = fates + len(queue) == ALL_TASKS;
+#else
     bool no_task_lost = fates == ALL_TASKS;
+#endif
     bool terminated = SHUTDOWN_CALLS == 0 || (state == TERMINATED && count == 0 && listed == 0);
     bool hooks_ran_once = termination_hooks == (SHUTDOWN_CALLS > 0) &&
                           shutdown_hooks == (SHUTDOWN_CALLS > 0);
     assert(no_task_lost);
+    assert(no_task_stranded);
     assert(terminated);
     assert(hooks_ran_once)
 }

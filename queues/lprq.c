@@ -26,9 +26,10 @@
  */
 #include "builtin.h"
 #include "common.h"
+#include "op_counts.h"
+#include "private_threads.h"
 #include "sync/hazard.h"
 #include "sync/point.h"
-#include "thread_records.h"
 
 enum {
     OPTION_SEGMENT,
@@ -38,6 +39,7 @@ enum {
     OPTION_STEP_BACKOFF,
     OPTION_CURSOR,
     OPTION_REREADS,
+    OPTION_PRIVATE_THREADS,
     OPTION_BACKOFF
 };
 enum { SLOTS_PER_LINE_LOG2 = 2, MOST_WASTED_TICKETS = 32 };
@@ -59,6 +61,7 @@ typedef struct lprq_slot {
 } lprq_slot;
 
 typedef struct lprq_ring {
+    lfx_guarded guarded;
     alignas(LFX_LINE) _Atomic uint64_t head;
     alignas(LFX_LINE) _Atomic uint64_t tail;
     alignas(LFX_LINE) void *_Atomic next;
@@ -72,7 +75,7 @@ typedef struct lprq_queue {
     unsigned rereads, patience, step_backoff;
     bool peek;
     lfx_hazards hazards;
-    lfx_thread_records threads;
+    lfx_op_counts counts;
     lfx_backoff_policy backoff;
     alignas(LFX_LINE) void *_Atomic head_ring;
     alignas(LFX_LINE) void *_Atomic tail_ring;
@@ -81,7 +84,7 @@ typedef struct lprq_queue {
 enum { HEAD_GUARD, TAIL_GUARD };
 
 typedef struct lprq_thread {
-    lfx_op_counts counts;
+    lfx_op_counter counter;
     lfx_guard_set *set;
     bool saw_empty;
 } lprq_thread;
@@ -289,7 +292,7 @@ static lfx_status lprq_offer(void *state, void *handle, lfx_item item, int64_t k
     (void)key;
     lprq_queue *queue = state;
     lprq_thread *thread = handle;
-    lfx_count_op(&thread->counts.offered);
+    lfx_count_op(&thread->counter, LFX_OFFERS);
     for (bool linked = false; !linked;) {
         lprq_ring *ring = guard_ring(queue, &thread->set->guards[TAIL_GUARD], &queue->tail_ring);
         if (LFX_LIKELY(ring_offer(queue, ring, item)))
@@ -297,7 +300,7 @@ static lfx_status lprq_offer(void *state, void *handle, lfx_item item, int64_t k
         if (!atomic_load(&ring->next)) {
             lprq_ring *fresh = create_ring(queue, &item);
             if (!fresh) {
-                lfx_count_op(&thread->counts.polled); /* cancels the count above */
+                lfx_count_op(&thread->counter, LFX_POLLS); /* cancels the count above */
                 return LFX_NO_MEMORY;
             }
             LFX_POINT("lprq.linking");
@@ -334,7 +337,7 @@ static bool lprq_poll(void *state, void *handle, lfx_item *item)
             lfx_hazards_retire(&queue->hazards, ring);
     }
     thread->saw_empty = false;
-    lfx_count_op(&thread->counts.polled);
+    lfx_count_op(&thread->counter, LFX_POLLS);
     return true;
 }
 
@@ -342,21 +345,20 @@ static size_t lprq_size(void *state, void *handle)
 {
     (void)handle;
     lprq_queue *queue = state;
-    return lfx_size_from_counts(&queue->threads);
+    return lfx_size_from_counts(&queue->counts);
 }
 
 static lfx_status lprq_attach(void *state, unsigned id, void **handle)
 {
-    (void)id;
     lprq_queue *queue = state;
-    lprq_thread *thread = lfx_records_join(&queue->threads, sizeof *thread);
-    if (!thread)
-        return LFX_NO_MEMORY;
-    thread->set = lfx_hazards_join(&queue->hazards);
-    if (!thread->set) {
-        lfx_records_leave(queue, thread);
+    lprq_thread *thread = lfx_alloc_lines(sizeof *thread);
+    if (thread)
+        thread->set = lfx_hazards_join(&queue->hazards);
+    if (!thread || !thread->set) {
+        free(thread);
         return LFX_NO_MEMORY;
     }
+    thread->counter = lfx_op_counts_join(&queue->counts, id);
     *handle = thread;
     return LFX_OK;
 }
@@ -366,7 +368,8 @@ static void lprq_detach(void *state, void *handle)
     lprq_queue *queue = state;
     lprq_thread *thread = handle;
     lfx_hazards_leave(&queue->hazards, thread->set);
-    lfx_records_leave(queue, thread);
+    lfx_op_counts_leave(&queue->counts, thread->counter);
+    free(thread);
 }
 
 static void free_ring(lfx_hazards *hazards, void *ring)
@@ -392,9 +395,11 @@ static lfx_status lprq_create(const lfx_queue_setup *setup, void **state)
     queue->step_backoff = (unsigned)setup->options[OPTION_STEP_BACKOFF];
     queue->backoff = lfx_backoff_from(&setup->options[OPTION_BACKOFF]);
     queue->hazards.reclaim = free_ring;
+    queue->hazards.private_threads = lfx_private_threads(&setup->options[OPTION_PRIVATE_THREADS]);
 
     lprq_ring *ring = create_ring(queue, NULL);
-    if (!ring) {
+    if (!ring || !lfx_op_counts_init(&queue->counts, queue->hazards.private_threads)) {
+        free(ring);
         free(queue);
         return LFX_NO_MEMORY;
     }
@@ -412,7 +417,7 @@ static void lprq_destroy(void *state)
         free(ring);
     }
     lfx_hazards_destroy(&queue->hazards);
-    lfx_records_destroy(&queue->threads);
+    lfx_op_counts_destroy(&queue->counts);
     free(queue);
 }
 
@@ -425,6 +430,7 @@ static const lfx_queue_option options[] = {
     [OPTION_STEP_BACKOFF] = LFX_STEP_BACKOFF_OPTION,
     [OPTION_CURSOR] = LFX_CURSOR_OPTION,
     [OPTION_REREADS] = LFX_REREADS_OPTION,
+    [OPTION_PRIVATE_THREADS] = LFX_PRIVATE_THREADS_OPTION,
     [OPTION_BACKOFF] = LFX_BACKOFF_OPTIONS(0),
     {0},
 };

@@ -3,6 +3,7 @@ library_sources += files(
   'heap.c',
   'linked.c',
   'lprq.c',
+  'op_counts.c',
   'rcu.c',
   'ring.c',
   'scq.c',
@@ -10,7 +11,6 @@ library_sources += files(
   'segments.c',
   'steal.c',
   'table.c',
-  'thread_records.c',
   'vyukov.c',
 )
 library_deps += dependency('dl')

@@ -31,8 +31,9 @@
  */
 #include "builtin.h"
 #include "common.h"
+#include "op_counts.h"
+#include "private_threads.h"
 #include "sync/point.h"
-#include "thread_records.h"
 
 enum {
     OPTION_REMAP,
@@ -41,6 +42,7 @@ enum {
     OPTION_STEP_BACKOFF,
     OPTION_CURSOR,
     OPTION_REREADS,
+    OPTION_PRIVATE_THREADS,
     OPTION_BACKOFF
 };
 enum { ENTRIES_PER_LINE_LOG2 = 4, SLOTS_PER_LINE_LOG2 = 3 };
@@ -62,13 +64,14 @@ typedef struct scq_queue {
     _Atomic int64_t full_threshold;
     unsigned rereads, patience, step_backoff;
     bool peek;
-    lfx_thread_records threads;
+    int64_t threads; /* attached now */
+    lfx_op_counts counts;
     lfx_backoff_policy backoff;
     index_ring vacant, filled;
 } scq_queue;
 
 typedef struct scq_thread {
-    lfx_op_counts counts;
+    lfx_op_counter counter;
     bool saw_full, saw_empty;
 } scq_thread;
 
@@ -221,7 +224,7 @@ static LFX_INLINE lfx_status offer(scq_queue *queue, scq_thread *thread, lfx_ite
     if (!take(queue, &queue->vacant, &thread->saw_full, &index, backs_off))
         return LFX_FULL;
     queue->slots[index] = item;
-    lfx_count_op(&thread->counts.offered);
+    lfx_count_op(&thread->counter, LFX_OFFERS);
     put(queue, &queue->filled, index, backs_off);
     return LFX_OK;
 }
@@ -233,7 +236,7 @@ static LFX_INLINE bool poll_item(scq_queue *queue, scq_thread *thread, lfx_item 
     if (!take(queue, &queue->filled, &thread->saw_empty, &index, backs_off))
         return false;
     *item = queue->slots[index];
-    lfx_count_op(&thread->counts.polled);
+    lfx_count_op(&thread->counter, LFX_POLLS);
     put(queue, &queue->vacant, index, backs_off);
     return true;
 }
@@ -271,25 +274,42 @@ static size_t scq_size(void *state, void *handle)
 {
     (void)handle;
     scq_queue *queue = state;
-    size_t size = lfx_size_from_counts(&queue->threads);
+    size_t size = lfx_size_from_counts(&queue->counts);
     return size < queue->capacity ? size : queue->capacity;
+}
+
+static void set_threads(scq_queue *queue, int64_t threads)
+{
+    int64_t n = (int64_t)queue->safe_bit / 2;
+    queue->threads = threads;
+    atomic_store(&queue->full_threshold, 2 * n - 1 + (threads > n ? threads : n));
 }
 
 static lfx_status scq_attach(void *state, unsigned id, void **handle)
 {
     scq_queue *queue = state;
-    int64_t threads = (int64_t)id + 1;
-    int64_t needed = (int64_t)queue->safe_bit - 1 + threads;
-    if (needed > atomic_load(&queue->full_threshold))
-        atomic_store(&queue->full_threshold, needed);
-    *handle = lfx_records_join(&queue->threads, sizeof(scq_thread));
-    return *handle ? LFX_OK : LFX_NO_MEMORY;
+    scq_thread *thread = lfx_alloc_lines(sizeof *thread);
+    if (!thread)
+        return LFX_NO_MEMORY;
+    thread->counter = lfx_op_counts_join(&queue->counts, id);
+    set_threads(queue, queue->threads + 1);
+    *handle = thread;
+    return LFX_OK;
+}
+
+static void scq_detach(void *state, void *handle)
+{
+    scq_queue *queue = state;
+    scq_thread *thread = handle;
+    set_threads(queue, queue->threads - 1);
+    lfx_op_counts_leave(&queue->counts, thread->counter);
+    free(thread);
 }
 
 static void scq_destroy(void *state)
 {
     scq_queue *queue = state;
-    lfx_records_destroy(&queue->threads);
+    lfx_op_counts_destroy(&queue->counts);
     free(queue->vacant.entries);
     free(queue->filled.entries);
     free(queue->slots);
@@ -322,7 +342,7 @@ static lfx_status scq_create(const lfx_queue_setup *setup, void **state)
     queue->remap = lfx_remap_for(2 * n, remap ? ENTRIES_PER_LINE_LOG2 : 0);
     queue->no_index = 2 * n - 1;
     queue->safe_bit = 2 * n;
-    atomic_init(&queue->full_threshold, (int64_t)(3 * n - 1));
+    set_threads(queue, 0);
     queue->peek = setup->options[OPTION_PEEK];
     queue->patience = (unsigned)setup->options[OPTION_PATIENCE];
     queue->rereads = (unsigned)setup->options[OPTION_REREADS];
@@ -331,8 +351,9 @@ static lfx_status scq_create(const lfx_queue_setup *setup, void **state)
 
     uint64_t start = (uint64_t)setup->options[OPTION_CURSOR];
     queue->slots = calloc(setup->capacity, sizeof *queue->slots);
-    if (!queue->slots || !create_ring(queue, &queue->vacant, start) ||
-        !create_ring(queue, &queue->filled, start)) {
+    unsigned private_threads = lfx_private_threads(&setup->options[OPTION_PRIVATE_THREADS]);
+    if (!queue->slots || !lfx_op_counts_init(&queue->counts, private_threads) ||
+        !create_ring(queue, &queue->vacant, start) || !create_ring(queue, &queue->filled, start)) {
         scq_destroy(queue);
         return LFX_NO_MEMORY;
     }
@@ -345,10 +366,15 @@ static lfx_status scq_create(const lfx_queue_setup *setup, void **state)
 }
 
 static const lfx_queue_option options[] = {
-    [OPTION_REMAP] = LFX_REMAP_OPTION,         [OPTION_PEEK] = LFX_PEEK_OPTION,
-    [OPTION_PATIENCE] = LFX_PATIENCE_OPTION,   [OPTION_STEP_BACKOFF] = LFX_STEP_BACKOFF_OPTION,
-    [OPTION_CURSOR] = LFX_CURSOR_OPTION,       [OPTION_REREADS] = LFX_REREADS_OPTION,
-    [OPTION_BACKOFF] = LFX_BACKOFF_OPTIONS(0), {0},
+    [OPTION_REMAP] = LFX_REMAP_OPTION,
+    [OPTION_PEEK] = LFX_PEEK_OPTION,
+    [OPTION_PATIENCE] = LFX_PATIENCE_OPTION,
+    [OPTION_STEP_BACKOFF] = LFX_STEP_BACKOFF_OPTION,
+    [OPTION_CURSOR] = LFX_CURSOR_OPTION,
+    [OPTION_REREADS] = LFX_REREADS_OPTION,
+    [OPTION_PRIVATE_THREADS] = LFX_PRIVATE_THREADS_OPTION,
+    [OPTION_BACKOFF] = LFX_BACKOFF_OPTIONS(0),
+    {0},
 };
 
 const lfx_queue lfx_scq_queue = {
@@ -369,5 +395,5 @@ const lfx_queue lfx_scq_queue = {
     .memory = "16 bytes per slot, and 32 more rounded up to a power of two, allocated once",
     .advice = "the published bounded lock-free rival, designed for many CPUs",
     .attach = scq_attach,
-    .detach = lfx_records_leave,
+    .detach = scq_detach,
 };

@@ -59,16 +59,18 @@
  */
 #include "builtin.h"
 #include "common.h"
+#include "private_threads.h"
 #include "segments.h"
 #include "sync/point.h"
 
-enum { OPTION_SEGMENT, OPTION_SPARE_KIB, OPTION_CURSOR, OPTION_BACKOFF };
+enum { OPTION_SEGMENT, OPTION_SPARE_KIB, OPTION_CURSOR, OPTION_PRIVATE_THREADS, OPTION_BACKOFF };
 
 static const lfx_queue_option options[] = {
     [OPTION_SEGMENT] = {"segment", "slots in a segment", 1024, 1, 1 << 20, NULL},
     [OPTION_SPARE_KIB] = {"spare_kib", "KiB of empty segments that an unbounded queue keeps", 1024,
                           0, 1 << 30, NULL},
     [OPTION_CURSOR] = LFX_CURSOR_OPTION,
+    [OPTION_PRIVATE_THREADS] = LFX_PRIVATE_THREADS_OPTION,
     [OPTION_BACKOFF] = LFX_BACKOFF_OPTIONS(LFX_CAS_BACKOFF_NS),
     {0},
 };
@@ -367,7 +369,8 @@ static lfx_status segmented_create(const lfx_queue_setup *setup, void **made)
 
     uint64_t start = (uint64_t)setup->options[OPTION_CURSOR];
     lfx_segment *first = NULL;
-    if (lfx_segments_init(&queue->segments, slots, spare_limit, reserve))
+    unsigned private_threads = lfx_private_threads(&setup->options[OPTION_PRIVATE_THREADS]);
+    if (lfx_segments_init(&queue->segments, slots, spare_limit, reserve, private_threads))
         first = lfx_segments_take(&queue->segments, NULL, start);
     atomic_init(&queue->head, start);
     atomic_init(&queue->head_segment, first);

@@ -11,7 +11,10 @@
 static lfx_segment *allocate(const lfx_segments *segments)
 {
     size_t size = sizeof(lfx_segment) + segments->slots * sizeof(lfx_slot);
-    return aligned_alloc(LFX_LINE, (size + LFX_LINE - 1) / LFX_LINE * LFX_LINE);
+    lfx_segment *segment = aligned_alloc(LFX_LINE, (size + LFX_LINE - 1) / LFX_LINE * LFX_LINE);
+    if (segment)
+        atomic_init(&segment->guarded.counted_guards, 0);
+    return segment;
 }
 
 static void keep_or_free(lfx_hazards *hazards, void *node)
@@ -54,8 +57,10 @@ static lfx_segment *pop_spare(lfx_segments *segments, lfx_guard *scratch)
     return top;
 }
 
-bool lfx_segments_init(lfx_segments *segments, size_t slots, size_t spare_limit, size_t reserve)
+bool lfx_segments_init(lfx_segments *segments, size_t slots, size_t spare_limit, size_t reserve,
+                       unsigned private_threads)
 {
+    segments->hazards.private_threads = private_threads;
     segments->hazards.reclaim = keep_or_free;
     segments->slots = slots;
     segments->spare_limit = spare_limit;

@@ -15,6 +15,7 @@ typedef union lfx_slot {
 } lfx_slot;
 
 typedef struct lfx_segment {
+    lfx_guarded guarded;
     uint64_t base; /* the position of slots[0] */
     struct lfx_segment *_Atomic next;
     struct lfx_segment *_Atomic next_spare;
@@ -31,7 +32,8 @@ typedef struct lfx_segments {
 } lfx_segments;
 
 /* `segments` is zeroed. False if the `reserve` spares could not all be had; destroy it even so. */
-bool lfx_segments_init(lfx_segments *segments, size_t slots, size_t spare_limit, size_t reserve);
+bool lfx_segments_init(lfx_segments *segments, size_t slots, size_t spare_limit, size_t reserve,
+                       unsigned private_threads);
 void lfx_segments_destroy(lfx_segments *segments);
 
 /* An empty segment, or NULL if memory is out. Give it back with lfx_hazards_retire. */

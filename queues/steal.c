@@ -15,6 +15,9 @@
  * - A thief does not pick its victims at random. It stays with one until that is empty or the run
  *   ends, and then tries the next.
  *
+ * A poll that finds nothing has read every shard, so only the first `private_threads` threads get
+ * one. Later ones share a `segmented` queue, which the others treat as one more shard.
+ *
  * As in the paper, a thief takes one item. A thief that stalled with a batch would hide it all.
  *
  * "Empty" can come early: a poll reads one shard at a time, while others add and take.
@@ -24,29 +27,33 @@
  */
 #include "builtin.h"
 #include "common.h"
+#include "private_threads.h"
 #include "sync/clock.h"
 #include "sync/hazard.h"
 #include "sync/point.h"
-#include "thread_records.h"
 
-enum { OPTION_SEGMENT, OPTION_RUN, OPTION_REST, OPTION_CURSOR, OPTION_BACKOFF };
+#include <inttypes.h>
+#include <lfx/channel.h>
+#include <stdio.h>
+
+enum {
+    OPTION_SEGMENT,
+    OPTION_RUN,
+    OPTION_REST,
+    OPTION_CURSOR,
+    OPTION_PRIVATE_THREADS,
+    OPTION_BACKOFF
+};
 
 typedef struct steal_segment {
+    lfx_guarded guarded;
     uint64_t base; /* the position of the first slot */
     struct steal_segment *next;
     lfx_item slots[];
 } steal_segment;
 
-/* What one consumer knows about one shard. */
-typedef struct shard_view {
-    struct steal_shard *shard;
-    steal_segment *segment; /* NULL, or held by `guard` */
-    uint64_t tail;          /* the last value read */
-    lfx_guard *guard;
-} shard_view;
-
 typedef struct steal_shard {
-    lfx_thread_record record;
+    atomic_bool has_owner;
     /* Relaxed: a wrong value only moves one steal to another visit. */
     alignas(LFX_LINE) _Atomic uint64_t head_at_last_visit;
     alignas(LFX_LINE) _Atomic uint64_t head;
@@ -56,11 +63,24 @@ typedef struct steal_shard {
     /* The rest is the owner's alone. */
     alignas(LFX_LINE) steal_segment *last;
     uint64_t offered; /* a copy of `tail`, which thieves' reads make slow to load */
+} steal_shard;
+
+/* What one consumer knows about one shard. */
+typedef struct shard_view {
+    steal_shard *shard;     /* NULL for the shared queue */
+    steal_segment *segment; /* NULL, or held by `guard` */
+    uint64_t tail;          /* the last value read */
+    lfx_guard *guard;
+    unsigned index; /* its place in the round */
+} shard_view;
+
+typedef struct steal_thread {
+    shard_view own, victim, visited;
     unsigned polls_until_visit;
     int64_t rests_until;
-    shard_view own, victim, visited;
     lfx_guard_set *set;
-} steal_shard;
+    lfx_port shared;
+} steal_thread;
 
 typedef struct steal_queue {
     uint64_t segment_slots;
@@ -68,14 +88,29 @@ typedef struct steal_queue {
     unsigned run;
     int64_t rest_ns;
     lfx_backoff_policy backoff;
-    lfx_thread_records shards;
+    /*
+     * The low half is the length of the round: no later shard has an owner or an item. The high
+     * half counts attachments, so that one of those defeats an attempt to shorten the round.
+     */
+    _Atomic uint64_t round;
+    steal_shard **shards; /* by id; `round` publishes each, and it stays until the queue goes */
+    atomic_bool shared_is_used;
+    lfx_channel *shared;
     lfx_hazards hazards;
 } steal_queue;
+
+#define ONE_ATTACHMENT (UINT64_C(1) << 32)
+
+static unsigned length_of(uint64_t round)
+{
+    return (uint32_t)round;
+}
 
 static steal_segment *create_segment(const steal_queue *queue, uint64_t base)
 {
     steal_segment *segment = malloc(sizeof *segment + queue->segment_slots * sizeof(lfx_item));
     if (segment) {
+        atomic_init(&segment->guarded.counted_guards, 0);
         segment->base = base;
         segment->next = NULL;
     }
@@ -97,8 +132,10 @@ static LFX_INLINE bool write_slot(const steal_queue *queue, steal_shard *shard, 
 
 static lfx_status steal_offer(void *state, void *handle, lfx_item item, int64_t key)
 {
-    (void)key;
-    steal_shard *shard = handle;
+    steal_thread *self = handle;
+    steal_shard *shard = self->own.shard;
+    if (LFX_UNLIKELY(!shard))
+        return lfx_port_offer(&self->shared, item, key);
     if (!write_slot(state, shard, item))
         return LFX_NO_MEMORY;
     LFX_POINT("steal.publishing");
@@ -108,7 +145,11 @@ static lfx_status steal_offer(void *state, void *handle, lfx_item item, int64_t 
 
 static size_t steal_offer_bulk(void *state, void *handle, const lfx_item *items, size_t count)
 {
-    steal_shard *shard = handle;
+    steal_thread *self = handle;
+    steal_shard *shard = self->own.shard;
+    if (LFX_UNLIKELY(!shard))
+        return self->shared.calls->offer_bulk(self->shared.queue, self->shared.thread, items,
+                                              count);
     size_t accepted = 0;
     while (accepted < count && write_slot(state, shard, items[accepted]))
         accepted++;
@@ -133,9 +174,12 @@ static LFX_NOINLINE void find_segment(steal_queue *queue, shard_view *view, uint
     }
 }
 
-static LFX_INLINE bool take(steal_queue *queue, shard_view *view, lfx_item *item)
+static LFX_INLINE bool take(steal_queue *queue, steal_thread *self, shard_view *view,
+                            lfx_item *item)
 {
     steal_shard *shard = view->shard;
+    if (LFX_UNLIKELY(!shard))
+        return lfx_port_poll(&self->shared, item);
     for (;;) {
         uint64_t head = atomic_load(&shard->head);
         if (lfx_lead(view->tail, head) <= 0) {
@@ -157,11 +201,12 @@ static LFX_INLINE bool take(steal_queue *queue, shard_view *view, lfx_item *item
     }
 }
 
-static void set_view(shard_view *view, steal_shard *shard)
+static void set_view(shard_view *view, unsigned index, steal_shard *shard)
 {
+    view->index = index;
     view->shard = shard;
     view->segment = NULL;
-    view->tail = atomic_load(&shard->tail);
+    view->tail = shard ? atomic_load(&shard->tail) : 0;
 }
 
 static size_t shard_size(steal_shard *shard)
@@ -171,44 +216,66 @@ static size_t shard_size(steal_shard *shard)
     return atomic_load(&shard->tail) - head;
 }
 
-/* Turns `view` to the next shard with items, other than `own`, going once around at most. */
-static bool view_next_shard(steal_queue *queue, shard_view *view, const steal_shard *own)
+static size_t shared_size(steal_queue *queue, const steal_thread *self)
 {
-    steal_shard *shard = view->shard;
-    do {
-        lfx_thread_record *next = shard->record.next;
-        shard = (steal_shard *)(next ? next : lfx_records_first(&queue->shards));
-        if (shard != own && shard_size(shard) != 0) {
-            set_view(view, shard);
+    return atomic_load(&queue->shared_is_used) ? lfx_port_size(&self->shared) : 0;
+}
+
+/* The length of the round, after dropping from its end the shards that are left and empty. */
+static unsigned shards_in_round(steal_queue *queue)
+{
+    uint64_t round = atomic_load(&queue->round);
+    while (length_of(round) > 0) {
+        steal_shard *last = queue->shards[length_of(round) - 1];
+        if (atomic_load(&last->has_owner) || shard_size(last) != 0)
+            break;
+        LFX_POINT("steal.shortening");
+        if (atomic_compare_exchange_strong(&queue->round, &round, round - 1))
+            round--;
+    }
+    return length_of(round);
+}
+
+/* Turns `view` to the next shard with items, other than our own, going once around at most. */
+static bool view_next_shard(steal_queue *queue, const steal_thread *self, shard_view *view)
+{
+    unsigned shards = shards_in_round(queue), index = view->index;
+    for (unsigned step = 0; step <= shards; step++) {
+        index = index < shards ? index + 1 : 0;
+        steal_shard *shard = index < shards ? queue->shards[index] : NULL;
+        if (shard != self->own.shard && (shard ? shard_size(shard) : shared_size(queue, self))) {
+            set_view(view, index, shard);
             return true;
         }
-    } while (shard != view->shard);
+    }
     return false;
 }
 
 /* Takes an item from the next shard in turn, if nobody has taken one since its last visit. */
-static LFX_NOINLINE bool visit(steal_queue *queue, steal_shard *own, lfx_item *item)
+static LFX_NOINLINE bool visit(steal_queue *queue, steal_thread *self, lfx_item *item)
 {
-    own->polls_until_visit = queue->run;
+    self->polls_until_visit = queue->run;
     int64_t now = lfx_clock_ns();
-    if (now < own->rests_until || !view_next_shard(queue, &own->visited, own))
+    if (now < self->rests_until || !view_next_shard(queue, self, &self->visited))
         return false;
-    steal_shard *shard = own->visited.shard;
-    set_view(&own->victim, shard);
+    steal_shard *shard = self->visited.shard;
+    set_view(&self->victim, self->visited.index, shard);
+    if (!shard)
+        return lfx_port_poll(&self->shared, item);
     bool neglected = atomic_load(&shard->head) ==
                      atomic_load_explicit(&shard->head_at_last_visit, memory_order_relaxed);
-    bool found = neglected && take(queue, &own->visited, item);
+    bool found = neglected && take(queue, self, &self->visited, item);
     atomic_store_explicit(&shard->head_at_last_visit, atomic_load(&shard->head),
                           memory_order_relaxed);
     if (!neglected)
-        own->rests_until = now + queue->rest_ns;
+        self->rests_until = now + queue->rest_ns;
     return found;
 }
 
-static LFX_NOINLINE bool steal(steal_queue *queue, steal_shard *own, lfx_item *item)
+static LFX_NOINLINE bool steal(steal_queue *queue, steal_thread *self, lfx_item *item)
 {
-    while (!take(queue, &own->victim, item))
-        if (!view_next_shard(queue, &own->victim, own))
+    while (!take(queue, self, &self->victim, item))
+        if (!view_next_shard(queue, self, &self->victim))
             return false;
     return true;
 }
@@ -216,24 +283,22 @@ static LFX_NOINLINE bool steal(steal_queue *queue, steal_shard *own, lfx_item *i
 static bool steal_poll(void *state, void *handle, lfx_item *item)
 {
     steal_queue *queue = state;
-    steal_shard *own = handle;
-    if (LFX_UNLIKELY(--own->polls_until_visit == 0) && visit(queue, own, item))
+    steal_thread *self = handle;
+    if (LFX_UNLIKELY(--self->polls_until_visit == 0) && visit(queue, self, item))
         return true;
-    return take(queue, &own->own, item) || steal(queue, own, item);
+    return take(queue, self, &self->own, item) || steal(queue, self, item);
 }
 
 static size_t steal_size(void *state, void *handle)
 {
-    (void)handle;
     steal_queue *queue = state;
-    size_t size = 0;
-    for (lfx_thread_record *record = lfx_records_first(&queue->shards); record;
-         record = record->next)
-        size += shard_size((steal_shard *)record);
+    size_t size = shared_size(queue, handle);
+    for (unsigned index = shards_in_round(queue); index > 0; index--)
+        size += shard_size(queue->shards[index - 1]);
     return size;
 }
 
-static steal_shard *add_shard(steal_queue *queue)
+static steal_shard *create_shard(const steal_queue *queue)
 {
     steal_shard *shard = lfx_alloc_lines(sizeof *shard);
     steal_segment *segment = create_segment(queue, queue->start);
@@ -247,49 +312,97 @@ static steal_shard *add_shard(steal_queue *queue)
     atomic_init(&shard->first, segment);
     shard->last = segment;
     shard->offered = queue->start;
-    shard->polls_until_visit = queue->run;
-    shard->own.shard = shard->victim.shard = shard->visited.shard = shard;
-    lfx_records_add(&queue->shards, &shard->record);
     return shard;
 }
 
-/* A detached thread's shard keeps its items and its place in the round of visits. */
-static lfx_status steal_attach(void *state, unsigned id, void **handle)
+/* A detached thread's shard keeps its items and its place in the round, for the next owner. */
+static steal_shard *own_shard(steal_queue *queue, unsigned id)
 {
-    (void)id;
-    steal_queue *queue = state;
-    steal_shard *shard = lfx_records_reuse(&queue->shards);
-    if (!shard)
-        shard = add_shard(queue);
-    if (!shard)
-        return LFX_NO_MEMORY;
-    shard->set = lfx_hazards_join(&queue->hazards);
-    if (!shard->set) {
-        lfx_records_leave(queue, shard);
-        return LFX_NO_MEMORY;
-    }
-    shard_view *views[] = {&shard->own, &shard->victim, &shard->visited};
-    _Static_assert(sizeof views / sizeof views[0] <= LFX_GUARDS_PER_THREAD, "a guard per view");
-    for (size_t i = 0; i < sizeof views / sizeof views[0]; i++) {
-        views[i]->guard = &shard->set->guards[i];
-        set_view(views[i], views[i]->shard);
-    }
-    *handle = shard;
-    return LFX_OK;
+    steal_shard *shard = queue->shards[id];
+    if (!shard && !(shard = queue->shards[id] = create_shard(queue)))
+        return NULL;
+    atomic_store(&shard->has_owner, true);
+    uint64_t round = atomic_load(&queue->round), longer;
+    do
+        longer = round + ONE_ATTACHMENT + (id < length_of(round) ? 0 : id + 1 - length_of(round));
+    while (!atomic_compare_exchange_weak(&queue->round, &round, longer));
+    return shard;
 }
 
 static void steal_detach(void *state, void *handle)
 {
     steal_queue *queue = state;
-    steal_shard *shard = handle;
-    lfx_hazards_leave(&queue->hazards, shard->set);
-    lfx_records_leave(queue, shard);
+    steal_thread *self = handle;
+    if (self->set)
+        lfx_hazards_leave(&queue->hazards, self->set);
+    if (self->own.shard)
+        atomic_store(&self->own.shard->has_owner, false);
+    lfx_channel_detach(queue->shared, &self->shared);
+    free(self);
+}
+
+static lfx_status steal_attach(void *state, unsigned id, void **handle)
+{
+    steal_queue *queue = state;
+    steal_thread *self = lfx_alloc_lines(sizeof *self);
+    if (!self || lfx_channel_attach(queue->shared, &self->shared) != LFX_OK) {
+        free(self);
+        return LFX_NO_MEMORY;
+    }
+    bool is_private = id < queue->hazards.private_threads;
+    self->set = lfx_hazards_join(&queue->hazards);
+    steal_shard *shard = self->set && is_private ? own_shard(queue, id) : NULL;
+    if (!self->set || (is_private && !shard)) {
+        steal_detach(queue, self);
+        return LFX_NO_MEMORY;
+    }
+    if (!is_private)
+        atomic_store(&queue->shared_is_used, true);
+    self->polls_until_visit = queue->run;
+    shard_view *views[] = {&self->own, &self->victim, &self->visited};
+    _Static_assert(sizeof views / sizeof views[0] <= LFX_GUARDS_PER_THREAD, "a guard per view");
+    for (size_t i = 0; i < sizeof views / sizeof views[0]; i++) {
+        views[i]->guard = &self->set->guards[i];
+        set_view(views[i], id, shard);
+    }
+    *handle = self;
+    return LFX_OK;
 }
 
 static void free_segment(lfx_hazards *hazards, void *segment)
 {
     (void)hazards;
     free(segment);
+}
+
+static void steal_destroy(void *state)
+{
+    steal_queue *queue = state;
+    /* Ids are handed out from 0, so the shards have no gaps. A NULL follows the last. */
+    for (steal_shard **shard = queue->shards; shard && *shard; shard++) {
+        for (steal_segment *segment = atomic_load(&(*shard)->first), *next; segment;
+             segment = next) {
+            next = segment->next;
+            free(segment);
+        }
+        free(*shard);
+    }
+    free(queue->shards);
+    lfx_hazards_destroy(&queue->hazards);
+    lfx_channel_destroy(queue->shared);
+    free(queue);
+}
+
+static lfx_status create_shared_queue(steal_queue *queue)
+{
+    lfx_message options;
+    (void)snprintf(options.text, sizeof options.text,
+                   "spare_kib=0,segment=%" PRIu64 ",private_threads=%u,backoff_ns=%" PRId64
+                   ",backoff_first_ns=%" PRId64 ",backoff_call_ns=%" PRId64,
+                   queue->segment_slots, queue->hazards.private_threads, queue->backoff.limit_ns,
+                   queue->backoff.first_ns, queue->backoff.call_ns);
+    return lfx_channel_create(&lfx_segmented_queue, LFX_UNBOUNDED, options.text, &queue->shared,
+                              NULL);
 }
 
 static lfx_status steal_create(const lfx_queue_setup *setup, void **state)
@@ -303,25 +416,14 @@ static lfx_status steal_create(const lfx_queue_setup *setup, void **state)
     queue->rest_ns = setup->options[OPTION_REST];
     queue->backoff = lfx_backoff_from(&setup->options[OPTION_BACKOFF]);
     queue->hazards.reclaim = free_segment;
-    *state = queue;
-    return LFX_OK;
-}
-
-static void steal_destroy(void *state)
-{
-    steal_queue *queue = state;
-    for (lfx_thread_record *record = lfx_records_first(&queue->shards); record;
-         record = record->next) {
-        steal_segment *segment = atomic_load(&((steal_shard *)record)->first);
-        while (segment) {
-            steal_segment *next = segment->next;
-            free(segment);
-            segment = next;
-        }
-    }
-    lfx_hazards_destroy(&queue->hazards);
-    lfx_records_destroy(&queue->shards);
-    free(queue);
+    queue->hazards.private_threads = lfx_private_threads(&setup->options[OPTION_PRIVATE_THREADS]);
+    queue->shards = calloc(queue->hazards.private_threads + 1, sizeof(steal_shard *));
+    lfx_status status = queue->shards ? create_shared_queue(queue) : LFX_NO_MEMORY;
+    if (status == LFX_OK)
+        *state = queue;
+    else
+        steal_destroy(queue);
+    return status;
 }
 
 static const lfx_queue_option options[] = {
@@ -330,6 +432,7 @@ static const lfx_queue_option options[] = {
     [OPTION_REST] = {"rest_ns", "time without visits after a needless one", 32000, 0, 1000000,
                      NULL},
     [OPTION_CURSOR] = LFX_CURSOR_OPTION,
+    [OPTION_PRIVATE_THREADS] = LFX_PRIVATE_THREADS_OPTION,
     [OPTION_BACKOFF] = LFX_BACKOFF_OPTIONS(LFX_CAS_BACKOFF_NS),
     {0},
 };
@@ -350,7 +453,7 @@ const lfx_queue lfx_steal_queue = {
     .size = steal_size,
     .options = options,
     .memory = "segments of 16-byte slots, freed once drained except one per shard; a stalled "
-              "thread keeps at most six",
+              "thread keeps at most six, and seven of the shared queue",
     .advice = "when tasks spawn tasks and the order between producers does not matter",
     .attach = steal_attach,
     .detach = steal_detach,

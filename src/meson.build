@@ -5,7 +5,9 @@ library_sources += files(
   'base/options.c',
   'place/cpu_order.c',
   'place/placement.c',
+  'place/traits.c',
   'pool/caller.c',
+  'pool/caller_table.c',
   'pool/config.c',
   'pool/execute.c',
   'pool/future.c',
@@ -17,6 +19,7 @@ library_sources += files(
   'pool/shutdown.c',
   'pool/start.c',
   'pool/stats.c',
+  'pool/thread.c',
   'pool/worker.c',
   'queue/box.c',
   'queue/channel.c',
@@ -30,5 +33,7 @@ library_sources += files(
   'sync/parker.c',
   'sync/rcu.c',
 )
+
+library_deps += cc.find_library('m') # for the floating-point mode
 
 subdir('wait')

@@ -109,7 +109,10 @@ typedef struct lfx_pool_config {
     const char *wait_options; /* NULL or "name=value,name=value"; see <lfx/wait.h> */
 } lfx_pool_config;
 
-/* On failure `*pool` is NULL, and lfx_config_error tells why. */
+/*
+ * Workers get this thread's signal mask, niceness, scheduling class and other traits, whichever
+ * thread starts them. On failure `*pool` is NULL, and lfx_config_error tells why.
+ */
 LFX_API lfx_status lfx_pool_create(const lfx_pool_config *config, lfx_pool **pool);
 
 /* NULL if `config` is usable, else a message that names the field. It lasts until this thread's
@@ -159,6 +162,7 @@ LFX_API lfx_status lfx_shutdown(lfx_pool *pool);
 LFX_API lfx_status lfx_shutdown_now(lfx_pool *pool, void (*receive)(lfx_task task, void *context),
                                     void *context);
 
+/* LFX_WOULD_DEADLOCK from the pool's own tasks and callbacks. */
 LFX_API lfx_status lfx_await_termination(lfx_pool *pool, int64_t timeout_ns);
 
 /* Runs a task here. LFX_CANCELLED if its future was cancelled first: `arg` is then still yours. */

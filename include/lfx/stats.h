@@ -34,6 +34,10 @@ typedef struct lfx_stats {
     int max_workers;
     int64_t keep_alive_ns;
     lfx_policy policy;
+
+    /* Workers that run without a trait that they should have, because the system refused it. */
+    uint64_t trait_failures;
+    const char *last_trait_failure; /* such as "niceness"; NULL if there has been none */
 } lfx_stats;
 
 /* Fills the first `stats->struct_size` bytes. */

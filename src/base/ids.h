@@ -3,11 +3,15 @@
 #define LFX_BASE_IDS_H
 
 #include <stdbool.h>
-#include <string.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { LFX_IDS_PER_WORD = 64 };
 
 typedef struct lfx_id_allocator {
-    bool *in_use;
-    size_t length;
+    uint64_t *in_use; /* a bit for each id */
+    size_t words;
+    size_t full_words; /* no word below this has a free id, so a search starts here */
 } lfx_id_allocator;
 
 /* False if memory is out. */
@@ -18,12 +22,16 @@ void lfx_id_allocator_destroy(lfx_id_allocator *ids);
 /* For invariants. The allocator cannot check a release itself: a user may detach a port twice. */
 static inline bool lfx_id_is_taken(const lfx_id_allocator *ids, unsigned id)
 {
-    return id < ids->length && ids->in_use[id];
+    size_t word = id / LFX_IDS_PER_WORD;
+    return word < ids->words && (ids->in_use[word] >> id % LFX_IDS_PER_WORD & 1);
 }
 
 static inline bool lfx_ids_all_free(const lfx_id_allocator *ids)
 {
-    return ids->length == 0 || !memchr(ids->in_use, true, ids->length);
+    uint64_t taken = 0;
+    for (size_t word = 0; word < ids->words; word++)
+        taken |= ids->in_use[word];
+    return !taken;
 }
 
 #endif

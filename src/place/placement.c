@@ -137,6 +137,11 @@ int lfx_placement_cpus(const lfx_placement *placement)
     return CPU_COUNT_S(placement->mask_bytes, placement->mask);
 }
 
+bool lfx_placement_pins(const lfx_placement *placement)
+{
+    return placement->topology != NULL;
+}
+
 int lfx_placement_prepare(const lfx_placement *placement, int worker, pthread_attr_t *attr)
 {
     (void)worker;

@@ -19,6 +19,8 @@ void lfx_placement_destroy(lfx_placement *placement);
 /* How many CPUs the process could use when the placement was made. */
 int lfx_placement_cpus(const lfx_placement *placement);
 
+bool lfx_placement_pins(const lfx_placement *placement);
+
 /*
  * Call before creating a worker. An unpinned one gets the process's mask, since it would otherwise
  * inherit that of a creator that may be pinned. Returns an errno value.

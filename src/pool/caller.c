@@ -1,5 +1,6 @@
 #include "pool/caller.h"
 
+#include "pool/caller_table.h"
 #include "pool/worker.h"
 #include "sync/point.h"
 
@@ -16,7 +17,8 @@ static bool thread_end_exists;
 static void start_afresh_in_child(void)
 {
     pthread_mutex_init(&registry, NULL);
-    lfx_self.recent = lfx_self.callers = NULL;
+    lfx_self.recent = NULL;
+    lfx_self.callers = NULL;
 }
 
 /*
@@ -39,6 +41,8 @@ static void detach_from_pool(lfx_caller *caller)
     *caller->link_of_pool = caller->next_of_pool;
     if (caller->next_of_pool)
         caller->next_of_pool->link_of_pool = caller->link_of_pool;
+    caller->next_of_pool = caller->table->detached;
+    caller->table->detached = caller;
     atomic_store(&caller->pool, NULL);
 }
 
@@ -46,14 +50,16 @@ static void detach_from_pool(lfx_caller *caller)
 static void free_detached_records(void)
 {
     lfx_self.recent = NULL;
-    for (lfx_caller **link = &lfx_self.callers; *link;) {
-        lfx_caller *caller = *link;
-        if (atomic_load(&caller->pool)) {
-            link = &caller->next_of_thread;
-        } else {
-            *link = caller->next_of_thread;
-            free(caller);
-        }
+    lfx_caller_table *table = lfx_self.callers;
+    while (table && table->detached) {
+        lfx_caller *caller = table->detached;
+        table->detached = caller->next_of_pool;
+        lfx_caller_table_remove(table, caller);
+        free(caller);
+    }
+    if (table && table->records == 0) {
+        free(table);
+        lfx_self.callers = NULL;
     }
 }
 
@@ -61,8 +67,10 @@ static void at_thread_end(void *unused)
 {
     (void)unused;
     pthread_mutex_lock(&registry);
-    for (lfx_caller *caller = lfx_self.callers; caller; caller = caller->next_of_thread)
-        detach_from_pool(caller);
+    const lfx_caller_table *table = lfx_self.callers;
+    for (size_t i = 0; table && i < table->bucket_count; i++)
+        for (lfx_caller *caller = table->buckets[i]; caller; caller = caller->next_in_bucket)
+            detach_from_pool(caller);
     free_detached_records();
     pthread_mutex_unlock(&registry);
 }
@@ -75,26 +83,28 @@ lfx_status lfx_caller_init(lfx_caller *caller, lfx_pool *pool)
 }
 
 /* The registry is locked. */
-static lfx_status add_record(lfx_pool *pool)
+static lfx_status add_record(lfx_pool *pool, lfx_caller **made)
 {
     LFX_POINT("caller.registering");
     if (!thread_end_exists)
         thread_end_exists = pthread_key_create(&thread_end, at_thread_end) == 0;
     if (!thread_end_exists || pthread_setspecific(thread_end, &lfx_self) != 0)
         return LFX_NO_MEMORY;
-    lfx_caller *caller = lfx_alloc_lines(sizeof *caller);
+    if (!lfx_self.callers)
+        lfx_self.callers = lfx_caller_table_create();
+    lfx_caller *caller = lfx_self.callers ? lfx_alloc_lines(sizeof *caller) : NULL;
     lfx_status status = caller ? lfx_caller_init(caller, pool) : LFX_NO_MEMORY;
     if (status != LFX_OK) {
         free(caller);
         return status;
     }
-    caller->next_of_thread = lfx_self.callers;
-    lfx_self.callers = caller;
+    caller->table = lfx_self.callers;
+    lfx_caller_table_add(caller->table, caller, pool);
     caller->link_of_pool = &pool->callers;
     caller->next_of_pool = pool->callers;
     if (pool->callers)
         pool->callers->link_of_pool = &caller->next_of_pool;
-    pool->callers = caller;
+    pool->callers = *made = caller;
     return LFX_OK;
 }
 
@@ -102,10 +112,7 @@ static lfx_caller *existing_record(const lfx_pool *pool)
 {
     if (lfx_is_worker_of(pool))
         return &lfx_self.worker->caller;
-    lfx_caller *caller = lfx_self.callers;
-    while (caller && atomic_load(&caller->pool) != pool)
-        caller = caller->next_of_thread;
-    return caller;
+    return lfx_self.callers ? lfx_caller_table_find(lfx_self.callers, pool) : NULL;
 }
 
 lfx_status lfx_caller_find(lfx_pool *pool, lfx_caller **caller)
@@ -116,12 +123,11 @@ lfx_status lfx_caller_find(lfx_pool *pool, lfx_caller **caller)
     if (!*caller) {
         LFX_CALLING(pool);
         pthread_mutex_lock(&registry);
+        lfx_status status = add_record(pool, caller);
         free_detached_records();
-        lfx_status status = add_record(pool);
         pthread_mutex_unlock(&registry);
         if (status != LFX_OK)
             return status;
-        *caller = lfx_self.callers;
     }
     lfx_self.recent = *caller;
     return LFX_OK;

@@ -12,8 +12,10 @@ struct lfx_caller {
     _Atomic unsigned depth; /* submissions in progress; only its own thread writes it */
     uint64_t run_length;    /* tasks queued since the queue was last full */
     lfx_pacer pacer;
-    lfx_caller *next_of_thread;
-    lfx_caller *next_of_pool, **link_of_pool;
+    struct lfx_caller_table *table; /* its thread's */
+    uint32_t pool_hash;
+    lfx_caller *next_in_bucket;
+    lfx_caller *next_of_pool, **link_of_pool; /* once detached, `next_of_pool` is the table's */
 };
 
 /* A call in progress that is not a submission. */
@@ -24,7 +26,7 @@ typedef struct lfx_pool_call {
 
 typedef struct lfx_thread {
     lfx_caller *recent;                 /* the record that it used last */
-    lfx_caller *callers;                /* one for each pool that it has submitted to */
+    struct lfx_caller_table *callers;   /* one for each pool that it has submitted to */
     lfx_worker *worker;                 /* NULL unless this thread is one */
     lfx_pool_call *pool_calls;          /* innermost first */
     struct lfx_running_future *futures; /* innermost first */

@@ -89,6 +89,17 @@ lfx_status lfx_config_apply(const lfx_pool_config *given, lfx_pool_config *confi
                              pacing, message);
 }
 
+static lfx_status try_attach(lfx_channel *channel, lfx_message *message)
+{
+    lfx_port port;
+    lfx_status status = lfx_channel_attach(channel, &port);
+    if (status != LFX_OK)
+        return LFX_FAIL(message, status, "queue: the `attach` of queue '%s' refused thread 0: %s",
+                        lfx_channel_queue(channel)->name, lfx_strerror(status));
+    lfx_channel_detach(channel, &port);
+    return LFX_OK;
+}
+
 const char *lfx_config_error(const lfx_pool_config *config)
 {
     static _Thread_local lfx_message message;
@@ -97,6 +108,8 @@ const char *lfx_config_error(const lfx_pool_config *config)
     lfx_placement *placement = NULL;
     lfx_pacing *pacing = NULL;
     lfx_status status = lfx_config_apply(config, &copy, &channel, &placement, &pacing, &message);
+    if (status == LFX_OK)
+        status = try_attach(channel, &message);
     lfx_pacing_destroy(pacing);
     lfx_placement_destroy(placement);
     lfx_channel_destroy(channel);

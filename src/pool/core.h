@@ -11,6 +11,7 @@
 
 #include "base/ids.h"
 #include "place/placement.h"
+#include "place/traits.h"
 #include "pool/state.h"
 #include "wait/waiter.h"
 
@@ -37,10 +38,10 @@ struct lfx_pool {
     /* Constant. The settings above replace their fields in `config`, and its strings are gone. */
     lfx_pool_config config;
     char name[16];
-    int niceness;
     lfx_channel *channel;
     lfx_placement *placement;
     lfx_pacing *pacing;
+    lfx_traits traits; /* its creator's, with `config.nice` added */
 
     lfx_eventcount idle; /* workers that wait for a task */
     lfx_eventcount room; /* submitters that wait for room */
@@ -49,7 +50,8 @@ struct lfx_pool {
     _Atomic unsigned calls_in_progress; /* calls inside the pool, other than submissions */
     /* The futex word of await and destroy. It changes whenever either may be able to go on. */
     _Atomic uint32_t termination_epoch;
-    lfx_caller *callers; /* guarded by the registry lock in caller.c */
+    _Atomic unsigned factory_traits; /* a bit for each that the thread factory is known to set */
+    lfx_caller *callers;             /* guarded by the registry lock in caller.c */
 
     pthread_mutex_t lock; /* guards all below; never held across a callback or a grace period */
     lfx_port port;        /* for threads that have none of their own */
@@ -66,6 +68,8 @@ struct lfx_pool {
     uint64_t threads_started;
     uint64_t start_failures;
     lfx_status last_start_failure;
+    uint64_t trait_failures;
+    const char *last_trait_failure;
 };
 
 /* config.c. Copies `given` to full size, checks it, and makes the three things that it names. */
@@ -105,12 +109,18 @@ static inline void lfx_decrement_workers(lfx_pool *pool)
     LFX_INVARIANT(lfx_workers_in(before) > 0 && !lfx_has_reached(before, LFX_TIDYING));
 }
 
+/* True if the queue holds a task that could start now. */
+static inline bool lfx_work_is_due(lfx_pool *pool, const lfx_port *port)
+{
+    return pool->order == LFX_ORDER_DELAY
+               ? port->calls->next_due(port->queue, port->thread) <= lfx_now_ns()
+               : lfx_port_size(port) > 0;
+}
+
 /* True if the queue holds a task that a worker should stay for. */
 static inline bool lfx_work_remains(lfx_pool *pool, const lfx_port *port)
 {
-    if (pool->order == LFX_ORDER_DELAY && atomic_load(&pool->destroying))
-        return port->calls->next_due(port->queue, port->thread) <= lfx_now_ns();
-    return lfx_port_size(port) > 0;
+    return atomic_load(&pool->destroying) ? lfx_work_is_due(pool, port) : lfx_port_size(port) > 0;
 }
 
 #endif

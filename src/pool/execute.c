@@ -14,24 +14,41 @@
 /* No offer was made, because the pool lacks a core worker, is shut down or needs a key. */
 #define NEEDS_ADMIT LFX_REJECTED
 
-static LFX_NOINLINE void start_only_worker(lfx_pool *pool)
+/*
+ * A worker for each task just queued and still there, while the pool has fewer than `wanted`, and
+ * in any case one. On failure a task stays queued for the next, as in Java; statistics tell of it.
+ */
+static LFX_NOINLINE void start_missing_workers(lfx_pool *pool, const lfx_caller *caller, int wanted,
+                                               size_t tasks)
 {
-    /* On failure the task stays queued for the next worker, as in Java; statistics tell of it. */
-    (void)lfx_add_worker(pool, 1, (lfx_item){0});
+    /* A handoff's task is already with its worker. */
+    if (pool->order == LFX_ORDER_HANDOFF)
+        return;
+    for (; tasks > 0; tasks--) {
+        int limit = wanted > 1 && lfx_port_size(&caller->port) > 0 ? wanted : 1;
+        if (lfx_add_worker(pool, limit, (lfx_item){0}) != LFX_OK)
+            return;
+    }
 }
 
-/* Follows every successful offer: wakes a worker if need be, or starts one if there is none. */
-static LFX_INLINE void after_offer(lfx_pool *pool)
+/*
+ * Follows every successful offer, and wakes a worker if need be. `had_core` means that the tasks
+ * were queued because the pool had all its core workers. If one has retired since, or the core size
+ * has risen, they get the workers that they would have got a moment later: the rest may all be
+ * busy.
+ */
+static LFX_INLINE void after_offer(lfx_pool *pool, const lfx_caller *caller, bool had_core,
+                                   size_t tasks)
 {
     LFX_POINT("execute.offered");
     /* Pairs with a worker's fence as it sleeps or leaves: it sees the task, or we see it go. */
     if (pool->fence_after_offer)
         lfx_full_fence();
     lfx_eventcount_notify(&pool->idle);
-    /* A handoff's task is already with its worker. */
-    if (LFX_UNLIKELY(lfx_workers_in(atomic_load(&pool->word)) == 0) &&
-        pool->order != LFX_ORDER_HANDOFF)
-        start_only_worker(pool);
+    int workers = lfx_workers_in(atomic_load(&pool->word));
+    int wanted = had_core ? atomic_load(&pool->core_workers) : 0;
+    if (LFX_UNLIKELY(workers < wanted || workers == 0))
+        start_missing_workers(pool, caller, wanted, tasks);
 }
 
 /* True if the pool is running with at least `workers`. Valid until the read section ends. */
@@ -44,8 +61,8 @@ static LFX_INLINE bool accepts_offers(lfx_pool *pool, int workers)
     return lfx_running_with_at_least(word, workers);
 }
 
-static LFX_INLINE lfx_status offer(lfx_pool *pool, lfx_caller *caller, int workers, lfx_item item,
-                                   int64_t key)
+static LFX_INLINE lfx_status offer(lfx_pool *pool, lfx_caller *caller, int workers, bool had_core,
+                                   lfx_item item, int64_t key)
 {
     lfx_rcu_enter();
     lfx_status status = LFX_LIKELY(accepts_offers(pool, workers))
@@ -54,7 +71,7 @@ static LFX_INLINE lfx_status offer(lfx_pool *pool, lfx_caller *caller, int worke
     lfx_rcu_leave();
     if (LFX_LIKELY(status == LFX_OK)) {
         caller->run_length++;
-        after_offer(pool);
+        after_offer(pool, caller, had_core, 1);
     }
     return status;
 }
@@ -82,7 +99,7 @@ lfx_status lfx_admit(lfx_pool *pool, lfx_caller *caller, lfx_item item, int64_t 
     lfx_status status = lfx_add_worker(pool, atomic_load(&pool->core_workers), item);
     if (is_final(status))
         return status;
-    status = offer(pool, caller, 0, item, key);
+    status = offer(pool, caller, 0, status == LFX_FULL, item, key);
     return status == LFX_FULL ? admit_after_full(pool, item) : status;
 }
 
@@ -154,7 +171,7 @@ static LFX_INLINE lfx_status execute(lfx_pool *pool, lfx_caller *caller, lfx_ite
     LFX_SUBMITTING(caller);
     lfx_status status = LFX_UNLIKELY(pool->keyed)
                             ? NEEDS_ADMIT
-                            : offer(pool, caller, atomic_load(&pool->core_workers), item, 0);
+                            : offer(pool, caller, atomic_load(&pool->core_workers), true, item, 0);
     return LFX_LIKELY(status == LFX_OK) ? LFX_OK : execute_rest(pool, caller, item, status);
 }
 
@@ -225,7 +242,7 @@ static size_t offer_chunk(lfx_pool *pool, lfx_caller *caller, const lfx_item *it
     lfx_rcu_leave();
     if (taken) {
         caller->run_length += taken;
-        after_offer(pool);
+        after_offer(pool, caller, true, taken);
     }
     return taken;
 }

@@ -10,7 +10,7 @@
 /* On the stack of a thread that waits in lfx_future_get. */
 typedef struct getter {
     lfx_parker *parker;
-    struct getter *next;
+    struct getter *next, **link;
 } getter;
 
 struct lfx_future {
@@ -92,7 +92,9 @@ int lfx_future_error(lfx_future *future)
 static void await_outcome(lfx_future *future, int64_t deadline)
 {
     pthread_mutex_lock(&future->lock);
-    getter self = {lfx_own_parker(), future->getters};
+    getter self = {lfx_own_parker(), future->getters, &future->getters};
+    if (self.next)
+        self.next->link = &self.next;
     future->getters = &self;
     pthread_mutex_unlock(&future->lock);
     for (;;) {
@@ -102,12 +104,10 @@ static void await_outcome(lfx_future *future, int64_t deadline)
         lfx_parker_park(self.parker, seen, deadline);
     }
     pthread_mutex_lock(&future->lock);
-    getter **link = &future->getters;
-    while (*link != &self) {
-        LFX_INVARIANT(*link); /* only this thread unlinks `self` */
-        link = &(*link)->next;
-    }
-    *link = self.next;
+    LFX_INVARIANT(*self.link == &self);
+    *self.link = self.next;
+    if (self.next)
+        self.next->link = self.link;
     pthread_mutex_unlock(&future->lock);
 }
 

@@ -5,7 +5,6 @@
 #include "sync/rcu.h"
 
 #include <stdio.h>
-#include <sys/resource.h>
 
 static void adopt_config(lfx_pool *pool)
 {
@@ -17,7 +16,8 @@ static void adopt_config(lfx_pool *pool)
     atomic_init(&pool->policy, config->policy);
     (void)snprintf(pool->name, sizeof pool->name, "%s", config->name ? config->name : "lfx");
     config->name = config->pin = config->queue_options = config->wait_options = NULL;
-    pool->niceness = getpriority(PRIO_PROCESS, 0) + config->nice;
+    lfx_traits_handed_down(&pool->traits);
+    lfx_traits_add_niceness(&pool->traits, config->nice);
 
     const lfx_queue *queue = lfx_channel_queue(pool->channel);
     pool->order = queue->order;

@@ -1,6 +1,8 @@
 /* Changing a pool while it runs. */
 #include "pool/worker.h"
 
+#include "sync/point.h"
+
 typedef struct sizes {
     int core, max;
     int64_t keep_alive_ns;
@@ -70,10 +72,13 @@ lfx_status lfx_set_core_workers(lfx_pool *pool, int core_workers)
     sizes edited = edit_sizes(pool);
     int before = edited.core;
     edited.core = core_workers;
-    size_t backlog = lfx_port_size(&pool->port);
+    LFX_POINT("settings.committing");
     lfx_status status = commit_sizes(pool, edited);
     if (status != LFX_OK)
         return status;
+    /* Pairs with the fence after an offer: we see its task, or it sees the new size. */
+    lfx_full_fence();
+    size_t backlog = queued(pool);
     /* As in Java: a new worker for each queued task, while there is any left for it. */
     for (int added = 0; added < core_workers - before && (size_t)added < backlog; added++)
         if (add_core_worker(pool) != LFX_OK || queued(pool) == 0)

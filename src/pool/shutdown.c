@@ -154,7 +154,10 @@ lfx_status lfx_await_termination(lfx_pool *pool, int64_t timeout_ns)
 {
     if (!pool || timeout_ns < 0)
         return LFX_INVALID;
-    if (lfx_inside(pool))
+    /* The grace period of a shutdown that has yet to begin would wait for this read section. */
+    bool holds_up_shutdown =
+        timeout_ns == LFX_FOREVER && lfx_rcu_reading() && lfx_is_running(atomic_load(&pool->word));
+    if (lfx_inside(pool) || holds_up_shutdown)
         return LFX_WOULD_DEADLOCK;
     LFX_CALLING(pool);
     int64_t deadline = lfx_deadline_after(timeout_ns);

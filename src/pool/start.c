@@ -1,11 +1,7 @@
-/* Starting a worker. The new thread does nothing until its creator has pinned and listed it. */
+/* Starting a worker: counting it, numbering it and listing it. thread.c makes its thread. */
 #include "pool/worker.h"
 
 #include "sync/point.h"
-
-#include <stdio.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 
 bool lfx_reserve_worker(lfx_pool *pool, int limit, bool with_task)
 {
@@ -18,72 +14,6 @@ bool lfx_reserve_worker(lfx_pool *pool, int limit, bool with_task)
     return true;
 }
 
-static void take_name(const lfx_worker *worker)
-{
-    char name[16] = "";
-    prctl(PR_GET_NAME, name);
-    if (strcmp(name, worker->creator_name) != 0)
-        return; /* the thread factory has named it */
-    /* The kernel keeps 15 bytes, so shorten the pool's name and not the number. */
-    char text[32];
-    int kept = 15 - snprintf(NULL, 0, "-%u", worker->id);
-    (void)snprintf(text, sizeof text, "%.*s-%u", kept, worker->pool->name, worker->id);
-    prctl(PR_SET_NAME, text);
-}
-
-static void *worker_main(void *arg)
-{
-    lfx_worker *worker = arg;
-    if (worker->pool->config.nice) {
-        /* On Linux this applies to the calling thread alone. */
-        worker->niceness_refused = setpriority(PRIO_PROCESS, 0, worker->pool->niceness) != 0;
-        lfx_parker_deliver(&worker->ready);
-    }
-    lfx_parker_await_delivery(&worker->parker);
-    if (!worker->start_cancelled) {
-        take_name(worker);
-        lfx_worker_run(worker);
-    }
-    return NULL;
-}
-
-static lfx_status create_thread(lfx_pool *pool, lfx_worker *worker)
-{
-    const lfx_pool_config *config = &pool->config;
-    pthread_attr_t attr;
-    if (pthread_attr_init(&attr) != 0)
-        return LFX_NO_MEMORY;
-    int error = lfx_placement_prepare(pool->placement, (int)worker->id, &attr);
-    if (!error && config->stack_size)
-        error = pthread_attr_setstacksize(&attr, config->stack_size);
-    prctl(PR_GET_NAME, worker->creator_name);
-    if (!error)
-        error = config->thread_factory
-                    ? config->thread_factory(&worker->thread, &attr, worker_main, worker,
-                                             config->context)
-                    : pthread_create(&worker->thread, &attr, worker_main, worker);
-    pthread_attr_destroy(&attr);
-    return error ? LFX_NO_THREAD : LFX_OK;
-}
-
-static lfx_status create_placed_thread(lfx_pool *pool, lfx_worker *worker)
-{
-    lfx_status status = create_thread(pool, worker);
-    if (status != LFX_OK)
-        return status;
-    if (pool->config.nice)
-        lfx_parker_await_delivery(&worker->ready);
-    status = worker->niceness_refused
-                 ? LFX_NO_THREAD
-                 : lfx_placement_bind(pool->placement, (int)worker->id, worker->thread);
-    if (status != LFX_OK) {
-        worker->start_cancelled = true;
-        lfx_parker_deliver(&worker->parker);
-        pthread_join(worker->thread, NULL);
-    }
-    return status;
-}
-
 static lfx_status create_thread_with_id(lfx_pool *pool, lfx_worker *worker)
 {
     pthread_mutex_lock(&pool->lock);
@@ -91,7 +21,7 @@ static lfx_status create_thread_with_id(lfx_pool *pool, lfx_worker *worker)
     pthread_mutex_unlock(&pool->lock);
     if (!has_id)
         return LFX_NO_MEMORY;
-    lfx_status status = create_placed_thread(pool, worker);
+    lfx_status status = lfx_create_worker_thread(worker);
     if (status != LFX_OK) {
         pthread_mutex_lock(&pool->lock);
         LFX_INVARIANT(lfx_id_is_taken(&pool->worker_ids, worker->id));

@@ -86,7 +86,9 @@ static int workers_wanted(lfx_pool *pool, bool died)
         return 0;
     if (died)
         return atomic_load(&pool->max_workers);
-    int core = atomic_load(&pool->core_timeout) ? 0 : atomic_load(&pool->core_workers);
+    /* A task that came as a core worker timed out was queued for it, and the rest may be busy. */
+    bool core_wanted = !atomic_load(&pool->core_timeout) || lfx_work_is_due(pool, &pool->port);
+    int core = core_wanted ? atomic_load(&pool->core_workers) : 0;
     return core == 0 && work_remains ? 1 : core;
 }
 

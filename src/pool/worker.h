@@ -1,4 +1,4 @@
-/* Workers: starting them (start.c), running and ending them (worker.c), and idling (idle.c). */
+/* Workers: starting (start.c, thread.c), running and ending (worker.c), and idling (idle.c). */
 #ifndef LFX_WORKER_H
 #define LFX_WORKER_H
 
@@ -21,11 +21,11 @@ struct lfx_worker {
     lfx_item delivered;        /* the first task, and each task from a handoff */
     _Atomic int deliverer_cpu; /* relaxed: it only tunes the next spin */
 
-    /* The start-up handshake, and the pool's bookkeeping. */
-    alignas(LFX_LINE) lfx_parker ready; /* its creator waits here to learn `niceness_refused` */
-    bool niceness_refused;
-    bool start_cancelled;
-    char creator_name[16];
+    /* Start-up, and the pool's bookkeeping. */
+    alignas(LFX_LINE) bool start_cancelled;
+    bool cpu_mask_refused;
+    char starter_name[16];
+    lfx_traits starter_traits; /* read only if there is a thread factory */
     pthread_t thread;
     unsigned id; /* the number in its name, which also chooses its CPU */
     lfx_worker *next, **link;
@@ -44,6 +44,9 @@ lfx_status lfx_start_reserved_worker(lfx_pool *pool, lfx_item first);
 
 /* Both of the above; LFX_FULL if there was no reservation. Call it outside `pool->lock`. */
 lfx_status lfx_add_worker(lfx_pool *pool, int limit, lfx_item first);
+
+/* Makes and pins its thread, which waits for a delivery to the worker's parker. */
+lfx_status lfx_create_worker_thread(lfx_worker *worker);
 
 /* Waits for the worker's thread, if `worker` is not NULL, and frees it. */
 void lfx_join_worker(lfx_worker *worker);

@@ -3,8 +3,13 @@
  * that is still guarded is handed to that guard, whose owner retires it again when it next changes
  * the guard. The idea is from "pass the pointer" (Correia, Ramalhete and Felber, PPoPP 2021).
  *
- * Guarding and retiring are lock-free and allocate nothing. A stalled or idle thread keeps at most
- * two nodes alive for each of its guards, so a guard may stay set between operations.
+ * Retiring reads every hazard pointer, so only the first `private_threads` threads get their own.
+ * The guard of a later thread is a count in the node. It borrows a hazard pointer just for long
+ * enough to raise that count, and so costs the others nothing while it is idle or once it has gone.
+ *
+ * Guarding and retiring are lock-free. They allocate only when more threads borrow at once than
+ * ever before. A stalled or idle thread keeps at most two nodes alive for each of its guards, so a
+ * guard may stay set between operations.
  */
 #ifndef LFX_SYNC_HAZARD_H
 #define LFX_SYNC_HAZARD_H
@@ -16,21 +21,30 @@
 
 #define LFX_GUARDS_PER_THREAD 3
 
+/* The first field of every node. It starts zeroed, and a reclaimed node has it zeroed again. */
+typedef struct lfx_guarded {
+    _Atomic int counted_guards; /* less one, once it is retired and no hazard pointer holds it */
+} lfx_guarded;
+
 typedef struct lfx_guard {
     void *_Atomic guarded;
     void *_Atomic handed_over;
+    bool is_counted;
 } lfx_guard;
 
 typedef struct lfx_guard_set {
     alignas(LFX_LINE) lfx_guard guards[LFX_GUARDS_PER_THREAD];
     struct lfx_guard_set *next;
-    bool in_use;
+    atomic_bool in_use;
 } lfx_guard_set;
 
-/* Zero it, then set `reclaim`, which receives each retired node once nothing guards it. */
+/* Zero it, then set the first two fields. */
 typedef struct lfx_hazards {
-    lfx_guard_set *_Atomic sets;
+    /* Receives each retired node once nothing guards it. */
     void (*reclaim)(struct lfx_hazards *hazards, void *node);
+    unsigned private_threads;
+    unsigned private_sets;
+    lfx_guard_set *_Atomic owned, *_Atomic lent; /* two lists, which only grow */
 } lfx_hazards;
 
 /* Joining and leaving must not overlap each other. Joining returns NULL if memory is out. */

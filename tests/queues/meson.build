@@ -34,8 +34,8 @@ queue_tests = {
     'c_args': library_args + '-DLFX_PAUSE_POINTS',
     'dependencies': library_deps,
     'sources': files(
+      '../../queues/op_counts.c',
       '../../queues/rcu.c',
-      '../../queues/thread_records.c',
       '../../src/sync/futex.c',
       '../../src/sync/rcu.c',
     ),
@@ -50,12 +50,14 @@ endif
 if not sanitized
   queue_tests += {
     'interleavings': {
-      'c_args': '-DLFX_PAUSE_POINTS',
+      'c_args': library_args + '-DLFX_PAUSE_POINTS',
       'sources': files(
         '../../queues/lprq.c',
+        '../../queues/op_counts.c',
         '../../queues/scq.c',
+        '../../queues/segmented.c',
+        '../../queues/segments.c',
         '../../queues/steal.c',
-        '../../queues/thread_records.c',
         '../../src/sync/backoff.c',
         '../../src/sync/hazard.c',
       ),

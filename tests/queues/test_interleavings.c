@@ -201,6 +201,12 @@ int main(void)
         INTERLEAVE(lprq, LFX_UNBOUNDED, "segment=8,patience=1,peek=off"),
         INTERLEAVE(steal, LFX_UNBOUNDED, "segment=1,run=2,rest_ns=0,backoff_ns=0"),
         INTERLEAVE(steal, LFX_UNBOUNDED, "segment=3,run=5,rest_ns=0,backoff_ns=0,cursor=-4"),
+        INTERLEAVE(steal, LFX_UNBOUNDED,
+                   "segment=1,run=2,rest_ns=0,backoff_ns=0,private_threads=3"),
+        INTERLEAVE(lprq, LFX_UNBOUNDED, "segment=2,patience=0,private_threads=2"),
+        INTERLEAVE(segmented, LFX_UNBOUNDED,
+                   "segment=1,spare_kib=1,backoff_ns=0,private_threads=1"),
+        INTERLEAVE(segmented, 5, "segment=2,backoff_ns=0,private_threads=3"),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -176,17 +176,17 @@ WRAP(int, hwloc_set_thread_cpubind,
                                   : real_hwloc_set_thread_cpubind(topology, thread, cpus, flags);
 }
 
-/* The library makes only futex calls this way, and always with all six arguments. */
+/* Passing on more arguments than the call had is harmless, and is what glibc's does too. */
 WRAP(long, syscall, (long number, ...))
 {
-    REQUIRE(number == SYS_futex);
     long words[6];
     va_list arguments;
     va_start(arguments, number);
     for (size_t i = 0; i < LENGTH(words); i++)
         words[i] = va_arg(arguments, long); /* NOLINT(clang-analyzer-valist.Uninitialized) */
     va_end(arguments);
-    if ((int)words[1] == FUTEX_WAIT_BITSET_PRIVATE && should_fail(FAULT_FUTEX)) {
+    if (number == SYS_futex && (int)words[1] == FUTEX_WAIT_BITSET_PRIVATE &&
+        should_fail(FAULT_FUTEX)) {
         static const int errors[] = {0, EINTR, EAGAIN};
         errno = errors[faults_made(FAULT_FUTEX) % LENGTH(errors)];
         return errno ? -1 : 0;

@@ -103,13 +103,11 @@ static void fail_each_call(fault kind, const lfx_queue *queue, size_t capacity, 
 static void fail_on_every_queue(fault kind)
 {
     FOR_EACH_QUEUE (queue) {
-        /* `rcu` waits for memory for its dummy node, so its outage has to end. */
-        bool waits = kind == FAULT_ALLOCATION && strcmp(queue->name, "rcu") == 0;
         bool both = (queue->flags & LFX_QUEUE_BOUNDED) && (queue->flags & LFX_QUEUE_UNBOUNDED);
         for (int unbounded = 0; unbounded <= both; unbounded++) {
             size_t capacity = unbounded ? LFX_UNBOUNDED : 6;
             fail_each_call(kind, queue, capacity, 1);
-            fail_each_call(kind, queue, capacity, waits ? 3 : UINT32_MAX);
+            fail_each_call(kind, queue, capacity, UINT32_MAX);
         }
     }
 }

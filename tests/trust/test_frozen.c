@@ -4,7 +4,7 @@
  */
 #include "directed.h"
 
-enum { BURST = 7, CAPACITY = 16, TARGET = 0, RIVAL = 1 };
+enum { BURST = 7, CAPACITY = 16, RIVAL = 0, TARGET = 1 };
 
 typedef struct client {
     struct fixture *fixture;
@@ -102,7 +102,17 @@ typedef struct subject {
             "segmented.unlinking", "segmented.claiming", "hazard.guarding", "hazard.handing_over"  \
     }
 
+/* The rival attaches first, so with one private thread the target's guards are counts. */
+#define COUNTED_POINTS                                                                             \
+    {                                                                                              \
+        "hazard.guarding", "hazard.counting_up", "hazard.counting_down"                            \
+    }
+
 static const subject subjects[] = {
+    {"default", CAPACITY, "segment=2,private_threads=1", false, COUNTED_POINTS},
+    {"default", LFX_UNBOUNDED, "segment=2,spare_kib=0,private_threads=1", false, COUNTED_POINTS},
+    {"lprq", LFX_UNBOUNDED, "segment=2,private_threads=1", false, COUNTED_POINTS},
+    {"steal", LFX_UNBOUNDED, "segment=2,private_threads=1", false, COUNTED_POINTS},
     {"default", CAPACITY, "segment=2", false, SEGMENTED_POINTS},
     {"default", CAPACITY, "segment=1", false, {"segmented.popping_spare"}},
     {"default", LFX_UNBOUNDED, "segment=2,spare_kib=0", false, SEGMENTED_POINTS},

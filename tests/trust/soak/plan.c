@@ -33,11 +33,17 @@ static void choose_options(soak_round *round, uint64_t *random)
         const char *name;
         int64_t values[4];
     } choices[] = {
-        {"segment", {2, 2, 4, 16}},   {"spare_kib", {0, 0, 1, 8}},
-        {"spare", {0, 1, 2, 8}},      {"batch", {1, 1, 2, 8}},
-        {"run", {2, 2, 3, 8}},        {"patience", {0, 0, 1, 8}},
-        {"rereads", {0, 0, 1, 300}},  {"backoff_ns", {0, 0, 2000, 32000}},
-        {"lock_tries", {0, 0, 1, 8}}, {"cursor", {-40, UINT32_MAX - 40, INT64_MAX - 40, 0}},
+        {"segment", {2, 2, 4, 16}},
+        {"spare_kib", {0, 0, 1, 8}},
+        {"spare", {0, 1, 2, 8}},
+        {"batch", {1, 1, 2, 8}},
+        {"run", {2, 2, 3, 8}},
+        {"patience", {0, 0, 1, 8}},
+        {"rereads", {0, 0, 1, 300}},
+        {"backoff_ns", {0, 0, 2000, 32000}},
+        {"lock_tries", {0, 0, 1, 8}},
+        {"cursor", {-40, UINT32_MAX - 40, INT64_MAX - 40, 0}},
+        {"private_threads", {1, 2, 3, 0}},
     };
     size_t length = 0;
     for (size_t i = 0; i < LENGTH(choices); i++)
