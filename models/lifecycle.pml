@@ -350,7 +350,7 @@ proctype Submitter(byte next) {
         fi;
 #ifdef BLOCK
         if
-        :: status != OK && state == RUNNING -> /* lfx_admit_by */
+        :: status != OK && state == RUNNING -> /* lfx_admit_by, whose line is in parking.pml */
             waiter_begin(room);
             do
             :: admit();
@@ -359,8 +359,7 @@ proctype Submitter(byte next) {
                 :: else -> break
                 fi
             od;
-            waiter_end(room);
-            notify(room)
+            waiter_end(room)
         :: else
         fi;
 #endif

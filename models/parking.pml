@@ -7,6 +7,8 @@
 #include "eventcount.pml"
 
 byte queued;
+bool turn_taken; /* of the turnstile, which may pass the turn to any that waits for it */
+byte in_line;
 byte changing; /* offers and polls that have taken effect and not yet returned */
 
 /* With EARLY_EMPTY, such a call may hide every task from a poll and from `size`. */
@@ -44,19 +46,33 @@ proctype Submitter() {
         offer();
         if
         :: done
-        :: else -> /* lfx_admit_by */
+        :: else -> /* lfx_admit_by: any number of tries out of line, and then in line */
             waiter_begin(room);
             do
-            :: offer();
-                if
-                :: done -> break
-                :: else -> waiter_step(room, true, true, _)
-                fi
+            :: !done -> offer()
+            :: break
             od;
             waiter_end(room);
 #ifndef NO_PASS_ON_ROOM
-            notify(room)
+            notify(room);
 #endif
+            if
+            :: done
+            :: else ->
+                in_line++;
+                atomic { !turn_taken -> turn_taken = true; in_line-- }
+                do
+                :: offer();
+                    if
+                    :: done -> break
+                    :: else -> waiter_step(room, true, true, _)
+                    fi
+                od;
+                waiter_end(room);
+#ifndef NO_PASS_ON_TURN
+                turn_taken = false
+#endif
+            fi
         fi;
         d_step { done = false; sent++ }
     od
@@ -137,7 +153,7 @@ init {
     }
     timeout;
     bool no_worker_sleeps_beside_a_task = queued == 0 || idle.asleep == 0;
-    bool no_submitter_sleeps_beside_room = queued == CAPACITY || room.asleep == 0;
+    bool no_submitter_sleeps_beside_room = queued == CAPACITY || (room.asleep == 0 && in_line == 0);
     assert(no_worker_sleeps_beside_a_task);
     assert(no_submitter_sleeps_beside_room)
 }

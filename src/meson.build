@@ -6,6 +6,7 @@ library_sources += files(
   'place/cpu_order.c',
   'place/placement.c',
   'place/traits.c',
+  'pool/blocking.c',
   'pool/caller.c',
   'pool/caller_table.c',
   'pool/config.c',
@@ -32,6 +33,7 @@ library_sources += files(
   'sync/lock.c',
   'sync/parker.c',
   'sync/rcu.c',
+  'sync/turnstile.c',
 )
 
 library_deps += cc.find_library('m') # for the floating-point mode

@@ -13,6 +13,7 @@
 #include "place/placement.h"
 #include "place/traits.h"
 #include "pool/state.h"
+#include "sync/turnstile.h"
 #include "wait/waiter.h"
 
 #include <lfx/channel.h>
@@ -43,8 +44,9 @@ struct lfx_pool {
     lfx_pacing *pacing;
     lfx_traits traits; /* its creator's, with `config.nice` added */
 
-    lfx_eventcount idle; /* workers that wait for a task */
-    lfx_eventcount room; /* submitters that wait for room */
+    lfx_eventcount idle;                     /* workers that wait for a task */
+    lfx_eventcount room;                     /* the first of the submitters that wait for room */
+    alignas(LFX_LINE) lfx_turnstile blocked; /* all of those */
 
     alignas(LFX_LINE) _Atomic uint64_t rejected;
     _Atomic unsigned calls_in_progress; /* calls inside the pool, other than submissions */
@@ -81,7 +83,8 @@ lfx_status lfx_check_sizes(int core, int max, int64_t keep_alive_ns, bool core_t
 
 /* execute.c. Submits without the policy: LFX_FULL if saturated, LFX_REJECTED if shut down. */
 lfx_status lfx_admit(lfx_pool *pool, lfx_caller *caller, lfx_item item, int64_t key);
-/* Repeats lfx_admit until it succeeds, the pool shuts down or `deadline` passes (LFX_TIMEOUT). */
+
+/* blocking.c. Repeats lfx_admit until it succeeds, the pool shuts down or `deadline` passes. */
 lfx_status lfx_admit_by(lfx_pool *pool, lfx_caller *caller, lfx_item item, int64_t key,
                         int64_t deadline);
 

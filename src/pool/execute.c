@@ -103,42 +103,6 @@ lfx_status lfx_admit(lfx_pool *pool, lfx_caller *caller, lfx_item item, int64_t 
     return status == LFX_FULL ? admit_after_full(pool, item) : status;
 }
 
-/*
- * Nothing announces that the system can start threads again, so while the pool lacks workers a
- * blocked submitter tries this often: rarely enough to cost no CPU to speak of. Set it with -D.
- */
-#ifndef LFX_RETRY_START_NS
-#define LFX_RETRY_START_NS 10000000
-#endif
-
-lfx_status lfx_admit_by(lfx_pool *pool, lfx_caller *caller, lfx_item item, int64_t key,
-                        int64_t deadline)
-{
-    /* A copy, because a thread factory may submit from inside this wait. */
-    lfx_pacer pacer = caller->pacer;
-    lfx_waiter waiter;
-    lfx_waiter_begin(&waiter, &pool->room, &pacer);
-    if (pool->order != LFX_ORDER_HANDOFF)
-        lfx_caller_delay(caller, &pacer,
-                         (lfx_wait_start){.run_length = caller->run_length, .deadline = deadline});
-    caller->run_length = 0;
-
-    lfx_status status;
-    while ((status = lfx_admit(pool, caller, item, key)) == LFX_FULL && pacer.now < deadline) {
-        int64_t wake_by = deadline;
-        /* Not the state word's count: that includes starts which may yet fail. */
-        if (atomic_load(&pool->listed) < atomic_load(&pool->max_workers) &&
-            deadline - pacer.now > LFX_RETRY_START_NS)
-            wake_by = pacer.now + LFX_RETRY_START_NS;
-        lfx_waiter_step(&waiter, wake_by, LFX_NEVER);
-    }
-    caller->pacer = pacer;
-    lfx_waiter_end(&waiter);
-    /* Polls woke no other submitter while we were searching, so pass the wake on. */
-    lfx_eventcount_notify(&pool->room);
-    return status == LFX_FULL ? LFX_TIMEOUT : status;
-}
-
 static LFX_NOINLINE lfx_status reject(lfx_pool *pool, lfx_item item, int64_t key)
 {
     lfx_task task = lfx_task_of(item);

@@ -35,6 +35,7 @@ static void free_pool(lfx_pool *pool)
     lfx_pacing_destroy(pool->pacing);
     lfx_id_allocator_destroy(&pool->worker_ids);
     pthread_mutex_destroy(&pool->lock);
+    lfx_turnstile_destroy(&pool->blocked);
     free(pool);
 }
 
@@ -47,6 +48,7 @@ lfx_status lfx_pool_create(const lfx_pool_config *config, lfx_pool **made)
     if (!pool)
         return LFX_NO_MEMORY;
     pthread_mutex_init(&pool->lock, NULL);
+    lfx_turnstile_init(&pool->blocked);
     lfx_status status = lfx_config_apply(config, &pool->config, &pool->channel, &pool->placement,
                                          &pool->pacing, NULL);
     if (status == LFX_OK)

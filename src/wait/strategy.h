@@ -28,6 +28,7 @@ typedef struct lfx_pacer {
     bool delays;       /* a wait may begin with a delay */
     bool spins;        /* and then spins before it sleeps */
     bool must_sleep;   /* this wait's spin is over */
+    int64_t turn_ns;   /* how long a submitter that has had its turn may go on ahead of the line */
     int64_t polls;     /* since the clock was last read */
     int64_t started;   /* 0 until the clock is first read: the shortest waits never read it */
     int64_t now;       /* the latest reading */

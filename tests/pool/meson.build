@@ -1,4 +1,4 @@
-pool_test_deps = [lfx_dep, cmocka, dependency('liburcu-bp'), dependency('dl')]
+pool_test_deps = [lfx_dep, cmocka, dependency('liburcu-bp'), dependency('dl'), cc.find_library('m')]
 pool_test_support = static_library('pool-test-support', 'support.c', dependencies: pool_test_deps)
 
 pool_tests = [
@@ -13,6 +13,7 @@ pool_tests = [
   'placement',
   'policies',
   'stats',
+  'traits',
   'wait_options',
   'workers',
 ]

@@ -10,7 +10,7 @@ static struct {
     void *slots[MAX_SLOTS];
     size_t capacity, head, count;
     int64_t flavour;
-    atomic_bool out_of_memory, misused;
+    atomic_bool out_of_memory, refuses_attach, misused;
     atomic_int attached, destroyed;
     atomic_bool id_in_use[MAX_IDS];
 } ring = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -34,6 +34,8 @@ static void ring_destroy(void *queue)
 static lfx_status ring_attach(void *queue, unsigned id, void **thread)
 {
     (void)queue;
+    if (ring.refuses_attach)
+        return LFX_INVALID;
     if (id >= MAX_IDS || atomic_exchange(&ring.id_in_use[id], true))
         ring.misused = true;
     ring.attached++;
@@ -221,9 +223,21 @@ TEST(passing_threads_reuse_ids_and_tasks_run_outside_read_sections)
     assert_int_equal(count, 5 * MAX_IDS);
 }
 
+TEST(a_refused_attach_is_named_as_the_cause)
+{
+    lfx_pool_config config = own_config(2);
+    lfx_pool *pool;
+    ring.refuses_attach = true;
+    assert_int_equal(lfx_pool_create(&config, &pool), LFX_INVALID);
+    const char *message = lfx_config_error(&config);
+    ring.refuses_attach = false;
+    assert_true(message && strstr(message, "`attach`") && strstr(message, one_word_ring.name));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_refused_attach_is_named_as_the_cause),
         cmocka_unit_test(boxed_tasks_meet_every_fate_as_themselves),
         cmocka_unit_test(the_pool_copies_the_declaration_and_passes_on_options),
         cmocka_unit_test(a_bad_declaration_is_refused),

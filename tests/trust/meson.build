@@ -56,14 +56,18 @@ trust_directed = static_library(
 )
 trust_names = [
   'backoff',
+  'blocked',
   'faults',
   'frozen',
+  'history',
   'invariants',
   'lifecycle',
   'memory',
   'pacing',
   'parking',
   'pitfalls',
+  'read_sections',
+  'stranding',
 ]
 # Neither a sanitizer nor an emulator lets the child of a threaded process start threads.
 if full_speed

@@ -195,10 +195,10 @@ TEST(cpu_use_follows_the_work_of_many_slow_submitters)
          * behind it, and each offer takes many time slices. `ck-yield` runs the same ring.
          */
         if (strcmp(queue->name, "ck") != 0)
-            check_trickle(queue, FULL_SPEED ? MOST_TRICKLERS : 32, 500 * MICROSECOND);
+            check_trickle(queue, FULL_SPEED ? MOST_TRICKLERS : 32, 100 * MICROSECOND);
         /* On a small machine only a thin trickle shows up a worker that never sleeps. */
         if (FULL_SPEED)
-            check_trickle(queue, 2, 2500 * MICROSECOND);
+            check_trickle(queue, 2, 400 * MICROSECOND);
     }
 }
 

@@ -1,0 +1,231 @@
+/*
+ * Cost follows the work, and not how many threads or pools there are or have been. Each limit is on
+ * one thread's CPU time, against its own earlier figure, and a scan of them all exceeds it tenfold.
+ */
+#include "directed.h"
+
+#include <lfx/channel.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum { FEW = 100, MANY = FULL_SPEED ? 10000 : 300, CALLS = FULL_SPEED ? 2000 : 20, SAMPLES = 5 };
+enum { MOST_GROWTH = 3 };
+
+static int64_t thread_cpu_ns(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return used.tv_sec * SECOND + used.tv_nsec;
+}
+
+static int64_t least_cpu_ns(void (*work)(void *), void *arg)
+{
+    int64_t least = INT64_MAX;
+    for (int sample = 0; sample < SAMPLES; sample++) {
+        int64_t began = thread_cpu_ns();
+        for (int i = 0; i < CALLS; i++)
+            work(arg);
+        int64_t used = thread_cpu_ns() - began;
+        least = used < least ? used : least;
+    }
+    return least;
+}
+
+#define REQUIRE_NO_GROWTH(before, after) REQUIRE(!FULL_SPEED || (after) < MOST_GROWTH * (before))
+
+/* Every kind of call on the task path, a poll that finds nothing included. */
+static void pass_an_item(void *port)
+{
+    lfx_item item = {count_up, NULL};
+    size_t inside = lfx_port_offer(port, item, 0) == LFX_OK;
+    REQUIRE(lfx_port_size(port) == inside);
+    REQUIRE(lfx_port_poll(port, &item) == inside && !lfx_port_poll(port, &item));
+}
+
+static void attach_and_detach(void *channel)
+{
+    lfx_port port;
+    REQUIRE(lfx_channel_attach(channel, &port) == LFX_OK);
+    lfx_channel_detach(channel, &port);
+}
+
+static void attach_idle_ports(lfx_channel *channel, lfx_port *ports, int from, int to)
+{
+    for (int i = from; i < to; i++) {
+        REQUIRE(lfx_channel_attach(channel, &ports[i]) == LFX_OK && ports[i].id == (unsigned)i);
+        pass_an_item(&ports[i]);
+    }
+}
+
+/* Small segments are retired often. A fixed `private_threads` makes FEW enough on any machine. */
+static lfx_channel *create_channel(const lfx_queue *queue)
+{
+    char options[128];
+    (void)snprintf(options, sizeof options, "%s%s%s",
+                   has_option(queue, "segment") ? "segment=4," : "",
+                   has_option(queue, "spare_kib") ? "spare_kib=0," : "",
+                   has_option(queue, "private_threads") ? "private_threads=8" : "");
+    lfx_channel *channel;
+    REQUIRE(lfx_channel_create(queue, nearest_capacity(queue, LFX_UNBOUNDED), options, &channel,
+                               NULL) == LFX_OK);
+    return channel;
+}
+
+TEST(threads_that_are_idle_or_have_gone_cost_no_time_and_leave_no_memory)
+{
+    static lfx_port ports[MANY];
+    FOR_EACH_QUEUE (queue) {
+        lfx_channel *channel = create_channel(queue);
+        attach_idle_ports(channel, ports, 0, 1);
+        int64_t alone = least_cpu_ns(pass_an_item, &ports[0]);
+        int64_t bytes = resources_held().bytes;
+
+        attach_idle_ports(channel, ports, 1, FEW);
+        int64_t first = least_cpu_ns(pass_an_item, &ports[0]);
+        int64_t last = least_cpu_ns(pass_an_item, &ports[FEW - 1]);
+        int64_t attaching = least_cpu_ns(attach_and_detach, channel);
+        attach_idle_ports(channel, ports, FEW, MANY);
+        REQUIRE_NO_GROWTH(first, least_cpu_ns(pass_an_item, &ports[0]));
+        REQUIRE_NO_GROWTH(last, least_cpu_ns(pass_an_item, &ports[MANY - 1]));
+        REQUIRE_NO_GROWTH(attaching, least_cpu_ns(attach_and_detach, channel));
+
+        for (int i = 1; i < MANY; i++)
+            lfx_channel_detach(channel, &ports[i]);
+        /* `rcu` frees on a thread of its own. */
+        AWAIT(resources_held().bytes - bytes < 32768);
+        REQUIRE_NO_GROWTH(alone, least_cpu_ns(pass_an_item, &ports[0]));
+        lfx_channel_detach(channel, &ports[0]);
+        lfx_channel_destroy(channel);
+    }
+}
+
+TEST(the_items_of_threads_that_have_gone_are_still_counted_and_taken)
+{
+    lfx_port ports[FEW];
+    FOR_EACH_QUEUE (queue) {
+        lfx_channel *channel = create_channel(queue);
+        size_t inside = 0;
+        for (int round = 0; round < 2; round++) {
+            for (int i = round; i < FEW; i++) {
+                REQUIRE(lfx_channel_attach(channel, &ports[i]) == LFX_OK);
+                inside += lfx_port_offer(&ports[i], (lfx_item){count_up, NULL}, 0) == LFX_OK;
+            }
+            for (int i = FEW - 1; i > 0; i--) {
+                lfx_channel_detach(channel, &ports[i]);
+                REQUIRE(lfx_port_size(&ports[0]) == inside);
+            }
+        }
+        for (lfx_item item; inside > 0; inside--)
+            REQUIRE(lfx_port_poll(&ports[0], &item));
+        pass_an_item(&ports[0]);
+        lfx_channel_detach(channel, &ports[0]);
+        lfx_channel_destroy(channel);
+    }
+}
+
+static lfx_port reader;
+
+static lfx_status size_is_one(lfx_pool *unused)
+{
+    (void)unused;
+    return lfx_port_size(&reader) == 1 ? LFX_OK : LFX_FAILED;
+}
+
+static lfx_status poll_finds_nothing(lfx_pool *unused)
+{
+    (void)unused;
+    lfx_item item;
+    return lfx_port_poll(&reader, &item) ? LFX_FAILED : LFX_OK;
+}
+
+/* A reader has decided how far to read, or to shorten that, when a thread attaches and offers. */
+static void check_attach_during(const char *queue, const char *point,
+                                lfx_status (*read)(lfx_pool *))
+{
+    describe_case("queue %s", queue);
+    lfx_channel *channel = create_channel(lfx_queue_find(queue));
+    lfx_port late;
+    REQUIRE(lfx_channel_attach(channel, &reader) == LFX_OK);
+    attach_and_detach(channel);
+    call reading;
+    hold *stale = hold_at(point);
+    begin_call(&reading, read, NULL);
+    await_held(stale);
+    REQUIRE(lfx_channel_attach(channel, &late) == LFX_OK);
+    if (read == size_is_one) {
+        /* The poll is counted on a stripe beyond those that the reader means to read. */
+        lfx_item item = {count_up, NULL};
+        REQUIRE(lfx_port_offer(&late, item, 0) == LFX_OK &&
+                lfx_port_offer(&late, item, 0) == LFX_OK);
+        REQUIRE(lfx_port_poll(&late, &item));
+    }
+    release(stale);
+    REQUIRE(end_call(&reading) == LFX_OK);
+    size_t before = lfx_port_size(&reader);
+    REQUIRE(lfx_port_offer(&late, (lfx_item){count_up, NULL}, 0) == LFX_OK);
+    REQUIRE(lfx_port_size(&reader) == before + 1);
+    lfx_channel_detach(channel, &late);
+    lfx_channel_detach(channel, &reader);
+    lfx_channel_destroy(channel);
+}
+
+TEST(a_thread_that_attaches_during_a_read_is_not_missed)
+{
+    check_attach_during("lprq", "op_counts.summing", size_is_one);
+    check_attach_during("steal", "steal.shortening", poll_finds_nothing);
+}
+
+typedef struct pool_round {
+    lfx_pool **pools;
+    int count, next;
+} pool_round;
+
+/* Finds the thread's record for the pool, as every submission does, and submits nothing. */
+static void use_next_pool(void *arg)
+{
+    pool_round *round = arg;
+    /* The same ten, which a cache holds, spread over all that the thread has used. */
+    int index = round->next++ % 10 * (round->count / 10);
+    REQUIRE(lfx_execute_bulk(round->pools[index], NULL, 0, NULL) == LFX_OK);
+}
+
+static void add_pools(pool_round *round, int count)
+{
+    lfx_pool_config config = config_on(lfx_queue_find("linked"), 1, LFX_UNBOUNDED);
+    for (; round->count < count; round->count++) {
+        round->pools[round->count] = create_pool(&config);
+        REQUIRE(lfx_execute_bulk(round->pools[round->count], NULL, 0, NULL) == LFX_OK);
+    }
+}
+
+TEST(a_submission_costs_the_same_however_many_pools_its_thread_uses)
+{
+    static lfx_pool *pools[MANY / 5];
+    resources before = resources_held();
+    pool_round round = {.pools = pools};
+    add_pools(&round, 10);
+    int64_t with_few = least_cpu_ns(use_next_pool, &round);
+    add_pools(&round, LENGTH(pools));
+    REQUIRE_NO_GROWTH(with_few, least_cpu_ns(use_next_pool, &round));
+
+    /* Every record is still found after others have gone, and none is made twice. */
+    while (round.count > 0) {
+        uint64_t allocations = calls_made(FAULT_ALLOCATION);
+        REQUIRE(lfx_execute_bulk(pools[--round.count], NULL, 0, NULL) == LFX_OK);
+        REQUIRE(calls_made(FAULT_ALLOCATION) == allocations);
+        REQUIRE(lfx_pool_destroy(pools[round.count]) == LFX_OK);
+    }
+    REQUIRE(holds_only(before));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(threads_that_are_idle_or_have_gone_cost_no_time_and_leave_no_memory),
+        cmocka_unit_test(the_items_of_threads_that_have_gone_are_still_counted_and_taken),
+        cmocka_unit_test(a_thread_that_attaches_during_a_read_is_not_missed),
+        cmocka_unit_test(a_submission_costs_the_same_however_many_pools_its_thread_uses),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
