@@ -3,6 +3,7 @@ subdir('pool')
 subdir('conformance')
 subdir('trust')
 subdir('counts')
+subdir('scaling')
 if build_tools
   subdir('check')
   subdir('bench')

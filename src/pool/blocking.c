@@ -43,7 +43,7 @@ static bool try_and_must_wait(submission *self)
 static bool may_stay_out_of_line(const submission *self)
 {
     return lfx_turnstile_is_empty(&self->pool->blocked) ||
-           !lfx_deadline_passed(self->caller->turn_ends);
+           !lfx_deadline_passed(self->caller->barging_ends);
 }
 
 /* True if it must wait on, in line. */
@@ -110,7 +110,8 @@ static void wait_in_line(submission *self)
     if (lfx_turnstile_leave(&pool->blocked, &place))
         lfx_eventcount_count(&pool->room.wakeups);
     self->caller->share = place.share;
-    self->caller->turn_ends = self->pacer.turn_ns ? lfx_deadline_after(self->pacer.turn_ns) : 0;
+    self->caller->barging_ends =
+        self->pacer.barging_ns ? lfx_deadline_after(self->pacer.barging_ns) : 0;
 }
 
 lfx_status lfx_admit_by(lfx_pool *pool, lfx_caller *caller, lfx_item item, int64_t key,

@@ -12,7 +12,7 @@ struct lfx_caller {
     _Atomic unsigned depth; /* submissions in progress; only its own thread writes it */
     uint64_t run_length;    /* tasks queued since the queue was last full */
     lfx_share share;        /* and those before that, while other submitters were blocked */
-    int64_t turn_ends;      /* until then it need not get in line behind blocked submitters */
+    int64_t barging_ends;   /* until then it need not get in line behind blocked submitters */
     bool is_in_line;        /* among the pool's blocked submitters */
     lfx_pacer pacer;
     struct lfx_caller_table *table; /* its thread's */

@@ -31,7 +31,7 @@ enum {
     CROWDED_WAKE_NS,
     CROWDED_WAITS,
     STEADY_DELAY_NS,
-    TURN_NS,
+    BARGING_NS,
 };
 
 /* A worker cannot be interrupted in a delay, so this also bounds what one adds to a shutdown. */
@@ -59,7 +59,7 @@ static const lfx_queue_option options[] = {
         8, 0, 1000000, NULL},
     [STEADY_DELAY_NS] = {"steady_delay_ns", "another worker keeps up alone once its batching delay has grown to this",
         16000, 0, LONGEST_NS, NULL},
-    [TURN_NS] = {"turn_ns", "a submitter that has waited in line may go on ahead of it for this long; 0 switches it off",
+    [BARGING_NS] = {"barging_ns", "a submitter that has waited in line may go on ahead of it for this long; 0 switches it off",
         250000, 0, LONGEST_NS, NULL},
     {0},
 };
@@ -85,7 +85,7 @@ static const char *const reasons[] = {
     [CROWDED_WAITS] = "Bounds the harm of a wrong guess to eight sleeps. Chosen, not fitted.",
     [STEADY_DELAY_NS] = "The delay grows by a quarter each time, so this is reached only after a "
         "stream has flowed through ten in a row.",
-    [TURN_NS] = "Eight times the cost of a sleep and a wake-up, which each change of turn pays, and "
+    [BARGING_NS] = "Eight times the cost of a sleep and a wake-up, which each change of turn pays, and "
         "short enough that 64 submitters each get some sixty turns a second.",
 };
 /* clang-format on */
@@ -137,7 +137,7 @@ static void init(lfx_pacer *pacer)
     const int64_t *option = pacer->pacing->options;
     pacer->delays = option[BATCH_DELAY_NS] > 0;
     pacer->spins = option[SPIN_NS] > 0;
-    pacer->turn_ns = option[TURN_NS];
+    pacer->barging_ns = option[BARGING_NS];
     *history_of(pacer) =
         (history){.spin_ns = option[SPIN_NS], .delay_limit_ns = first_delay_limit(option)};
 }

@@ -25,14 +25,14 @@ typedef struct lfx_pacing {
 /* One thread's waits on one pool. It outlasts each of them, so that a strategy can learn. */
 typedef struct lfx_pacer {
     lfx_pacing *pacing;
-    bool delays;       /* a wait may begin with a delay */
-    bool spins;        /* and then spins before it sleeps */
-    bool must_sleep;   /* this wait's spin is over */
-    int64_t turn_ns;   /* how long a submitter that has had its turn may go on ahead of the line */
-    int64_t polls;     /* since the clock was last read */
-    int64_t started;   /* 0 until the clock is first read: the shortest waits never read it */
-    int64_t now;       /* the latest reading */
-    int64_t memory[4]; /* the strategy's own; starts zeroed */
+    bool delays;        /* a wait may begin with a delay */
+    bool spins;         /* and then spins before it sleeps */
+    bool must_sleep;    /* this wait's spin is over */
+    int64_t barging_ns; /* how long a submitter that has had its turn may go on ahead of the line */
+    int64_t polls;      /* since the clock was last read */
+    int64_t started;    /* 0 until the clock is first read: the shortest waits never read it */
+    int64_t now;        /* the latest reading */
+    int64_t memory[4];  /* the strategy's own; starts zeroed */
 } lfx_pacer;
 
 /* What a thread knows as it finds a queue empty (a worker) or full (a submitter). */

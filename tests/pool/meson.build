@@ -34,11 +34,13 @@ foreach name : pool_tests
 endforeach
 
 if add_languages('cpp', required: false, native: false)
-  program = executable(
-    'test_cplusplus',
-    'test_cplusplus.cpp',
-    cpp_args: '-Wpedantic',
-    dependencies: lfx_dep,
-  )
-  test('pool-cplusplus', program, suite: 'pool', timeout: 60)
+  foreach name : ['cplusplus', 'exceptions']
+    program = executable(
+      'test_' + name,
+      'test_' + name + '.cpp',
+      cpp_args: '-Wpedantic',
+      dependencies: lfx_dep,
+    )
+    test('pool-' + name, program, suite: 'pool', timeout: 60)
+  endforeach
 endif
