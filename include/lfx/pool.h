@@ -40,7 +40,7 @@ LFX_API lfx_status lfx_policy_discard(lfx_pool *pool, lfx_task task);
 LFX_API lfx_status lfx_policy_discard_oldest(lfx_pool *pool, lfx_task task);
 /* Runs the task in the submitter, without hooks. After shutdown drops it. */
 LFX_API lfx_status lfx_policy_caller_runs(lfx_pool *pool, lfx_task task);
-/* Waits for room. LFX_REJECTED at shutdown; LFX_WOULD_DEADLOCK to the pool's own worker. */
+/* Waits its turn for room. LFX_REJECTED at shutdown; LFX_WOULD_DEADLOCK to the pool's own worker. */
 LFX_API lfx_status lfx_policy_block(lfx_pool *pool, lfx_task task);
 
 #define LFX_ABORT lfx_policy_abort
