@@ -69,6 +69,9 @@ proctype Submitter() {
                     fi
                 od;
                 waiter_end(room);
+#ifndef NO_PASS_ON_ROOM
+                notify(room);
+#endif
 #ifndef NO_PASS_ON_TURN
                 turn_taken = false
 #endif

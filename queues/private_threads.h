@@ -1,7 +1,7 @@
 /*
  * Several queues keep something for each thread that other threads must read: a hazard pointer, a
- * count or a shard. Only the first threads get one to themselves, and later ones share. So no call
- * reads more than a fixed number of cache lines, however many threads are idle or have gone.
+ * count or a shard. Only the first threads get one to themselves, and later ones share. So what a
+ * call reads does not grow with the threads that are idle or have gone.
  */
 #ifndef LFX_QUEUES_PRIVATE_THREADS_H
 #define LFX_QUEUES_PRIVATE_THREADS_H

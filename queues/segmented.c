@@ -22,7 +22,7 @@
  * From Gidenstam, Sundell and Tsigas:
  * - Their producers share no index into a partly filled array. Here they share the hint.
  * - Their poll confirms "empty" by a CAS on the slot. Here a seq_cst load is enough.
- * - Their reclamation counts references. Here it uses hazard pointers alone.
+ * - Their reclamation counts references. Here only threads beyond `private_threads` do.
  * From LazyIndexArrayQueue:
  * - It has no index for each thread: every offer reads the hint and stores it. Here an offer reads
  *   it only on the slow path, and stores it once in HINT_EVERY slots.
@@ -51,7 +51,7 @@
  *
  * Memory. A thread keeps its guards between calls, so the usual call pays nothing for them, and an
  * idle or frozen thread holds back at most seven segments: two for each of three guards, and one in
- * hand. A bounded queue keeps every retired segment for reuse, so it stops allocating once it has
+ * hand. A bounded queue keeps every retired segment for reuse, so it allocates no more once it has
  * been as full, with as many threads, as it gets. An unbounded one frees all but `spare_kib`.
  *
  * Atomics are seq_cst unless a comment says otherwise: the argument above needs one order over

@@ -71,8 +71,13 @@ typedef struct shard_view {
     steal_segment *segment; /* NULL, or held by `guard` */
     uint64_t tail;          /* the last value read */
     lfx_guard *guard;
-    unsigned index; /* its place in the round */
+    unsigned index; /* its place in the round: 0 for the shared queue, then the shards by id */
 } shard_view;
+
+/* Kept from one thread for the next, or consumers that live briefly would never make a visit. */
+typedef struct visit_schedule {
+    unsigned polls_made, index;
+} visit_schedule;
 
 typedef struct steal_thread {
     shard_view own, victim, visited;
@@ -80,6 +85,7 @@ typedef struct steal_thread {
     int64_t rests_until;
     lfx_guard_set *set;
     lfx_port shared;
+    visit_schedule *kept, at_attach;
 } steal_thread;
 
 typedef struct steal_queue {
@@ -94,6 +100,7 @@ typedef struct steal_queue {
      */
     _Atomic uint64_t round;
     steal_shard **shards; /* by id; `round` publishes each, and it stays until the queue goes */
+    visit_schedule *schedules; /* by place in the round; only `attach` and `detach` touch them */
     atomic_bool shared_is_used;
     lfx_channel *shared;
     lfx_hazards hazards;
@@ -242,7 +249,7 @@ static bool view_next_shard(steal_queue *queue, const steal_thread *self, shard_
     unsigned shards = shards_in_round(queue), index = view->index;
     for (unsigned step = 0; step <= shards; step++) {
         index = index < shards ? index + 1 : 0;
-        steal_shard *shard = index < shards ? queue->shards[index] : NULL;
+        steal_shard *shard = index ? queue->shards[index - 1] : NULL;
         if (shard != self->own.shard && (shard ? shard_size(shard) : shared_size(queue, self))) {
             set_view(view, index, shard);
             return true;
@@ -333,6 +340,10 @@ static void steal_detach(void *state, void *handle)
 {
     steal_queue *queue = state;
     steal_thread *self = handle;
+    visit_schedule now = {queue->run - self->polls_until_visit, self->visited.index};
+    /* Later threads share one, which a thread that has not polled must not set back. */
+    if (self->kept && memcmp(&now, &self->at_attach, sizeof now) != 0)
+        *self->kept = now;
     if (self->set)
         lfx_hazards_leave(&queue->hazards, self->set);
     if (self->own.shard)
@@ -358,13 +369,17 @@ static lfx_status steal_attach(void *state, unsigned id, void **handle)
     }
     if (!is_private)
         atomic_store(&queue->shared_is_used, true);
-    self->polls_until_visit = queue->run;
+    unsigned index = is_private ? id + 1 : 0;
     shard_view *views[] = {&self->own, &self->victim, &self->visited};
     _Static_assert(sizeof views / sizeof views[0] <= LFX_GUARDS_PER_THREAD, "a guard per view");
     for (size_t i = 0; i < sizeof views / sizeof views[0]; i++) {
         views[i]->guard = &self->set->guards[i];
-        set_view(views[i], id, shard);
+        set_view(views[i], index, shard);
     }
+    self->kept = &queue->schedules[index];
+    self->at_attach = *self->kept;
+    self->polls_until_visit = queue->run - self->at_attach.polls_made;
+    self->visited.index = self->at_attach.index;
     *handle = self;
     return LFX_OK;
 }
@@ -388,6 +403,7 @@ static void steal_destroy(void *state)
         free(*shard);
     }
     free(queue->shards);
+    free(queue->schedules);
     lfx_hazards_destroy(&queue->hazards);
     lfx_channel_destroy(queue->shared);
     free(queue);
@@ -418,7 +434,9 @@ static lfx_status steal_create(const lfx_queue_setup *setup, void **state)
     queue->hazards.reclaim = free_segment;
     queue->hazards.private_threads = lfx_private_threads(&setup->options[OPTION_PRIVATE_THREADS]);
     queue->shards = calloc(queue->hazards.private_threads + 1, sizeof(steal_shard *));
-    lfx_status status = queue->shards ? create_shared_queue(queue) : LFX_NO_MEMORY;
+    queue->schedules = calloc(queue->hazards.private_threads + 1, sizeof *queue->schedules);
+    lfx_status status =
+        queue->shards && queue->schedules ? create_shared_queue(queue) : LFX_NO_MEMORY;
     if (status == LFX_OK)
         *state = queue;
     else

@@ -40,7 +40,8 @@ LFX_API lfx_status lfx_policy_discard(lfx_pool *pool, lfx_task task);
 LFX_API lfx_status lfx_policy_discard_oldest(lfx_pool *pool, lfx_task task);
 /* Runs the task in the submitter, without hooks. After shutdown drops it. */
 LFX_API lfx_status lfx_policy_caller_runs(lfx_pool *pool, lfx_task task);
-/* Waits its turn for room. LFX_REJECTED at shutdown; LFX_WOULD_DEADLOCK to the pool's own worker. */
+/* Waits its turn for room. LFX_REJECTED at shutdown; LFX_WOULD_DEADLOCK to the pool's own worker.
+ */
 LFX_API lfx_status lfx_policy_block(lfx_pool *pool, lfx_task task);
 
 #define LFX_ABORT lfx_policy_abort
@@ -111,7 +112,8 @@ typedef struct lfx_pool_config {
 
 /*
  * Workers get this thread's signal mask, niceness, scheduling class and other traits, whichever
- * thread starts them. On failure `*pool` is NULL, and lfx_config_error tells why.
+ * thread starts them; docs/api.md has the limits. On failure `*pool` is NULL, and lfx_config_error
+ * tells why.
  */
 LFX_API lfx_status lfx_pool_create(const lfx_pool_config *config, lfx_pool **pool);
 

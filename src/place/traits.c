@@ -145,6 +145,18 @@ void lfx_traits_add_niceness(lfx_traits *traits, int amount)
     *niceness = sum < PRIO_MIN ? PRIO_MIN : sum >= PRIO_MAX ? PRIO_MAX - 1 : sum;
 }
 
+void lfx_traits_add_awaited_signals(lfx_traits *traits)
+{
+    sigset_t blocked;
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action;
+        if (sigismember(&blocked, number) == 1 && !sigismember(&traits->signal_mask, number) &&
+            sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+            sigaddset(&traits->signal_mask, number);
+    }
+}
+
 static bool differs(const lfx_traits *traits, lfx_trait trait)
 {
     lfx_trait_value own;

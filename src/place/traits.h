@@ -47,6 +47,9 @@ void lfx_traits_handed_down(lfx_traits *traits);
 /* Raises the niceness in `traits` by `amount`, or lowers it, as far as Linux's range allows. */
 void lfx_traits_add_niceness(lfx_traits *traits, int amount);
 
+/* Adds to the mask in `traits` each signal that this thread blocks and that has no handler. */
+void lfx_traits_add_awaited_signals(lfx_traits *traits);
+
 /* A bit for each trait in which this thread differs from `traits`. */
 unsigned lfx_traits_differing(const lfx_traits *traits);
 

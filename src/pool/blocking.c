@@ -95,23 +95,28 @@ static void await_room(submission *self)
         lfx_waiter_step(&waiter, wake_by, LFX_NEVER);
     }
     lfx_waiter_end(&waiter);
+    lfx_eventcount_notify(&pool->room); /* one that has stepped out of line may sleep there too */
+}
+
+void lfx_step_out_of_line(lfx_pool *pool)
+{
+    lfx_place *place = lfx_self.place;
+    lfx_self.place = NULL;
+    if (place && lfx_turnstile_leave(&pool->blocked, place))
+        lfx_eventcount_count(&pool->room.wakeups);
 }
 
 static void wait_in_line(submission *self)
 {
-    lfx_pool *pool = self->pool;
-    lfx_place place = {.share = self->caller->share,
-                       .overdue = lfx_deadline_after(LFX_OVERTAKEN_NS)};
-    lfx_turnstile_join(&pool->blocked, &place);
-    self->caller->is_in_line = true;
+    lfx_caller *caller = self->caller;
+    lfx_place place = {.share = caller->share, .overdue = lfx_deadline_after(LFX_OVERTAKEN_NS)};
+    lfx_turnstile_join(&self->pool->blocked, &place);
+    lfx_self.place = &place;
     await_turn(self, &place.parker);
     await_room(self); /* if the time is up, this is one last try, out of turn */
-    self->caller->is_in_line = false;
-    if (lfx_turnstile_leave(&pool->blocked, &place))
-        lfx_eventcount_count(&pool->room.wakeups);
-    self->caller->share = place.share;
-    self->caller->barging_ends =
-        self->pacer.barging_ns ? lfx_deadline_after(self->pacer.barging_ns) : 0;
+    lfx_step_out_of_line(self->pool);
+    caller->share = place.share;
+    caller->barging_ends = self->pacer.barging_ns ? lfx_deadline_after(self->pacer.barging_ns) : 0;
 }
 
 lfx_status lfx_admit_by(lfx_pool *pool, lfx_caller *caller, lfx_item item, int64_t key,
@@ -122,9 +127,7 @@ lfx_status lfx_admit_by(lfx_pool *pool, lfx_caller *caller, lfx_item item, int64
     caller->run_length = 0;
     caller->share.served += run_length;
     lfx_pacer_begin(&self.pacer);
-    if (caller->is_in_line)
-        await_room(&self); /* called from a thread factory: in line it would wait for itself */
-    else if (poll_out_of_line(&self, run_length))
+    if (poll_out_of_line(&self, run_length))
         wait_in_line(&self);
     caller->pacer = self.pacer;
     return self.status == LFX_FULL ? LFX_TIMEOUT : self.status;

@@ -13,7 +13,6 @@ struct lfx_caller {
     uint64_t run_length;    /* tasks queued since the queue was last full */
     lfx_share share;        /* and those before that, while other submitters were blocked */
     int64_t barging_ends;   /* until then it need not get in line behind blocked submitters */
-    bool is_in_line;        /* among the pool's blocked submitters */
     lfx_pacer pacer;
     struct lfx_caller_table *table; /* its thread's */
     uint32_t pool_hash;
@@ -33,6 +32,7 @@ typedef struct lfx_thread {
     lfx_worker *worker;                 /* NULL unless this thread is one */
     lfx_pool_call *pool_calls;          /* innermost first */
     struct lfx_running_future *futures; /* innermost first */
+    lfx_place *place;                   /* set while it is in a line of blocked submitters */
     lfx_parker parker;                  /* a worker uses its own instead */
 } lfx_thread;
 

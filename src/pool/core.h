@@ -42,7 +42,8 @@ struct lfx_pool {
     lfx_channel *channel;
     lfx_placement *placement;
     lfx_pacing *pacing;
-    lfx_traits traits; /* its creator's, with `config.nice` added */
+    pid_t creator; /* not a pthread_t, which the next thread gets as soon as this one has ended */
+    lfx_traits traits; /* its creator's, with `config.nice` added; `lock` guards the signal mask */
 
     lfx_eventcount idle;                     /* workers that wait for a task */
     lfx_eventcount room;                     /* the first of the submitters that wait for room */
@@ -87,6 +88,8 @@ lfx_status lfx_admit(lfx_pool *pool, lfx_caller *caller, lfx_item item, int64_t 
 /* blocking.c. Repeats lfx_admit until it succeeds, the pool shuts down or `deadline` passes. */
 lfx_status lfx_admit_by(lfx_pool *pool, lfx_caller *caller, lfx_item item, int64_t key,
                         int64_t deadline);
+/* If this thread is in line, it passes its turn on, and waits for room from now on without one. */
+void lfx_step_out_of_line(lfx_pool *pool);
 
 /* shutdown.c. Call after anything that may have been the last obstacle to termination. */
 void lfx_try_terminate(lfx_pool *pool);

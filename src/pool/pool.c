@@ -5,6 +5,7 @@
 #include "sync/rcu.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 static void adopt_config(lfx_pool *pool)
 {
@@ -16,6 +17,7 @@ static void adopt_config(lfx_pool *pool)
     atomic_init(&pool->policy, config->policy);
     (void)snprintf(pool->name, sizeof pool->name, "%s", config->name ? config->name : "lfx");
     config->name = config->pin = config->queue_options = config->wait_options = NULL;
+    pool->creator = gettid();
     lfx_traits_handed_down(&pool->traits);
     lfx_traits_add_niceness(&pool->traits, config->nice);
 

@@ -60,7 +60,9 @@ static void drain(lfx_pool *pool, void (*receive)(lfx_task task, void *context),
     for (bool more = true; more;) {
         lfx_item item;
         pthread_mutex_lock(&pool->lock);
+        lfx_rcu_enter(); /* here `rcu` will not wait for a grace period, with our lock held */
         bool taken = lfx_port_drain(&pool->port, &item);
+        lfx_rcu_leave();
         /* A worker's last poll may still be in progress, and make "empty" early. */
         more = taken || lfx_port_size(&pool->port) > 0;
         pthread_mutex_unlock(&pool->lock);
@@ -122,6 +124,8 @@ static lfx_status shut_down(lfx_pool *pool, lfx_state target,
     /* A grace period can take milliseconds; interrupts should not wait for it. */
     if (target == LFX_STOP)
         lfx_wake_everyone(pool);
+    else /* A submitter that is blocked in a read section of its own would hold it up. */
+        lfx_eventcount_wake_all(&pool->room);
 
     LFX_POINT("shutdown.sealing");
     if (!atomic_load(&pool->sealed)) {

@@ -79,6 +79,7 @@ static lfx_status start_worker(lfx_pool *pool, lfx_item first)
 
 lfx_status lfx_start_reserved_worker(lfx_pool *pool, lfx_item first)
 {
+    lfx_step_out_of_line(pool); /* a thread factory may take long, or itself submit and block */
     LFX_POINT("start.reserved");
     lfx_status status = start_worker(pool, first);
     if (status != LFX_OK) {

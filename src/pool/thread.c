@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 static void take_name(const lfx_worker *worker)
 {
@@ -41,7 +42,7 @@ static void take_traits(lfx_worker *worker)
         lfx_traits_adopt(&pool->traits, has_factory ? traits_set_by_factory(worker) : 0);
     /* A signal that a factory has blocked cannot be told from one that the starter had. */
     if (!has_factory)
-        pthread_sigmask(SIG_SETMASK, &pool->traits.signal_mask, NULL);
+        pthread_sigmask(SIG_SETMASK, &worker->signal_mask, NULL);
     if (refused || worker->cpu_mask_refused) {
         pthread_mutex_lock(&pool->lock);
         pool->trait_failures++;
@@ -82,15 +83,30 @@ static int try_create(lfx_pool *pool, lfx_worker *worker)
     return error;
 }
 
+/*
+ * A creator that has since blocked a signal which has no handler means to take it by sigwait or a
+ * signalfd. Left open in a worker, it would end the process.
+ */
+static sigset_t signals_to_block(lfx_pool *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    if (gettid() == pool->creator)
+        lfx_traits_add_awaited_signals(&pool->traits);
+    sigset_t mask = pool->traits.signal_mask;
+    pthread_mutex_unlock(&pool->lock);
+    return mask;
+}
+
 static lfx_status create(lfx_pool *pool, lfx_worker *worker)
 {
+    worker->signal_mask = signals_to_block(pool);
     prctl(PR_GET_NAME, worker->starter_name);
     if (pool->config.thread_factory)
         lfx_traits_handed_down(&worker->starter_traits);
     /* So that not even the thread's first instructions can take a signal that the creator blocks.
      */
     sigset_t saved;
-    pthread_sigmask(SIG_BLOCK, &pool->traits.signal_mask, &saved);
+    pthread_sigmask(SIG_BLOCK, &worker->signal_mask, &saved);
     int error = try_create(pool, worker);
     /* A cpuset may since have lost every CPU of the mask, or a sandbox forbid setting one. */
     if ((error == EINVAL || error == EPERM) && !lfx_placement_pins(pool->placement)) {

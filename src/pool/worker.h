@@ -25,6 +25,7 @@ struct lfx_worker {
     alignas(LFX_LINE) bool start_cancelled;
     bool cpu_mask_refused;
     char starter_name[16];
+    sigset_t signal_mask;
     lfx_traits starter_traits; /* read only if there is a thread factory */
     pthread_t thread;
     unsigned id; /* the number in its name, which also chooses its CPU */

@@ -6,10 +6,11 @@
  * Retiring reads every hazard pointer, so only the first `private_threads` threads get their own.
  * The guard of a later thread is a count in the node. It borrows a hazard pointer just for long
  * enough to raise that count, and so costs the others nothing while it is idle or once it has gone.
+ * There are as many to lend as have ever been borrowed at one moment.
  *
- * Guarding and retiring are lock-free. They allocate only when more threads borrow at once than
- * ever before. A stalled or idle thread keeps at most two nodes alive for each of its guards, so a
- * guard may stay set between operations.
+ * Guarding and retiring are lock-free apart from malloc: a borrower that finds none to lend
+ * allocates one, and if memory is out waits for one. A stalled or idle thread keeps at most two
+ * nodes alive for each of its guards, so a guard may stay set between operations.
  */
 #ifndef LFX_SYNC_HAZARD_H
 #define LFX_SYNC_HAZARD_H

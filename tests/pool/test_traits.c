@@ -257,6 +257,34 @@ TEST(what_a_factory_sets_is_kept_and_what_a_task_sets_is_not_handed_down)
     assert_same(&second, expected);
 }
 
+static void ignore(int number)
+{
+    (void)number;
+}
+
+static void *create_then_block_both(void *arg)
+{
+    step *self = arg;
+    self->pool = create(self->config);
+    block_signal(SIGUSR1);
+    block_signal(SIGUSR2);
+    lfx_execute(self->pool, change_slack_and_die, NULL);
+    self->status = lfx_execute(self->pool, read_traits, &self->worker);
+    return NULL;
+}
+
+TEST(a_signal_that_the_creator_later_blocks_to_wait_for_it_does_not_go_to_a_worker)
+{
+    lfx_pool_config config = lfx_single();
+    step making = {.config = &config};
+    assert_true(signal(SIGUSR2, ignore) != SIG_ERR);
+    pthread_join(start_thread(create_then_block_both, &making), NULL);
+    assert_ok(making.status);
+    assert_ok(lfx_pool_destroy(making.pool));
+    assert_true(signal(SIGUSR2, SIG_DFL) != SIG_ERR);
+    assert_int_equal(making.worker.of[SIGNALS], 1);
+}
+
 static void reset_on_fork(void)
 {
     sched_setscheduler(0, SCHED_BATCH | SCHED_RESET_ON_FORK, &(struct sched_param){0});
@@ -283,6 +311,8 @@ int main(void)
         cmocka_unit_test(if_the_niceness_is_refused_the_task_runs_and_the_statistics_tell),
         cmocka_unit_test(if_the_cpu_mask_is_refused_an_unpinned_worker_runs_all_the_same),
         cmocka_unit_test(what_a_factory_sets_is_kept_and_what_a_task_sets_is_not_handed_down),
+        cmocka_unit_test(
+            a_signal_that_the_creator_later_blocks_to_wait_for_it_does_not_go_to_a_worker),
         cmocka_unit_test(a_creator_that_resets_on_fork_hands_down_no_privilege),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

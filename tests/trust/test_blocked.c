@@ -43,9 +43,9 @@ TEST(the_turn_goes_to_the_least_served_and_among_equals_to_the_first)
     lfx_turnstile_leave(&turnstile, &places[5]); /* it gives up, and passes nothing on */
     require_order(&turnstile, places, "02431");
 
-    /* The line has been empty since, so those leads no longer count. */
+    /* The line has been empty since, so leads from before then no longer count. */
     for (size_t i = 0; i < LENGTH(places); i++)
-        join(&turnstile, &places[i], places[i].share, LFX_NEVER);
+        join(&turnstile, &places[i], ahead_by(&places[i], 1000 - 100 * i), LFX_NEVER);
     require_order(&turnstile, places, "012345");
     lfx_turnstile_destroy(&turnstile);
 }
@@ -191,6 +191,25 @@ TEST(a_submitter_does_not_poll_ahead_of_one_that_is_in_line)
     REQUIRE(lfx_pool_destroy(pool) == LFX_OK);
 }
 
+TEST(a_submitter_that_starts_a_worker_in_its_turn_holds_up_nobody)
+{
+    outcome seen = {0};
+    gate busy = {0};
+    lfx_pool *pool = full_pool(&seen, &busy, LFX_WAIT_PARK, NULL);
+    call first, second;
+    begin_call(&first, execute_one, pool);
+    AWAIT(hits_counted() == 1);
+    begin_call(&second, execute_one, pool);
+    AWAIT(hits_counted() == 2);
+    hold *starting = hold_at("start.reserved");
+    REQUIRE(lfx_set_max_workers(pool, 2) == LFX_OK);
+    await_held(starting);
+    busy.open = true;
+    REQUIRE(end_call(&second) == LFX_OK);
+    release(starting);
+    REQUIRE(end_call(&first) == LFX_OK && lfx_pool_destroy(pool) == LFX_OK);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -199,6 +218,7 @@ int main(void)
         cmocka_unit_test(sixty_four_blocked_submitters_get_equal_shares),
         cmocka_unit_test(a_submitter_whose_time_runs_out_as_its_turn_comes_passes_the_turn_on),
         cmocka_unit_test(a_submitter_does_not_poll_ahead_of_one_that_is_in_line),
+        cmocka_unit_test(a_submitter_that_starts_a_worker_in_its_turn_holds_up_nobody),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -124,6 +124,60 @@ TEST(the_items_of_threads_that_have_gone_are_still_counted_and_taken)
     }
 }
 
+static void offer_marked(const lfx_port *port, void *mark)
+{
+    REQUIRE(lfx_port_offer(port, (lfx_item){count_up, mark}, 0) == LFX_OK);
+}
+
+static bool polls_marked(const lfx_port *port)
+{
+    lfx_item item;
+    return lfx_port_poll(port, &item) && item.arg;
+}
+
+/*
+ * The first shard never runs dry, so only a visit can find the marked item, in the shared queue or
+ * in a shard. Meanwhile the consumer, or the owner of the last shard, keeps coming and going.
+ */
+static void check_visits(bool in_shared_queue, bool consumer_is_brief)
+{
+    lfx_channel *channel;
+    REQUIRE(lfx_channel_create(lfx_queue_find("steal"), LFX_UNBOUNDED,
+                               "private_threads=3,run=2,rest_ns=0", &channel, NULL) == LFX_OK);
+    lfx_port ports[4];
+    for (size_t i = 0; i < LENGTH(ports); i++)
+        REQUIRE(lfx_channel_attach(channel, &ports[i]) == LFX_OK);
+    offer_marked(&ports[in_shared_queue ? 3 : 1], channel);
+    offer_marked(&ports[2], NULL);
+    lfx_channel_detach(channel, &ports[3]);
+    lfx_channel_detach(channel, &ports[2]);
+    bool found = false;
+    for (int round = 0; round < FEW && !found; round++) {
+        lfx_port *visitor = &ports[consumer_is_brief ? 0 : 2];
+        if (consumer_is_brief)
+            lfx_channel_detach(channel, visitor);
+        REQUIRE(lfx_channel_attach(channel, visitor) == LFX_OK);
+        if (!consumer_is_brief) {
+            offer_marked(visitor, NULL);
+            lfx_channel_detach(channel, visitor);
+        }
+        for (int poll = 0; poll < (consumer_is_brief ? 1 : 2); poll++) {
+            offer_marked(&ports[0], NULL);
+            found |= polls_marked(&ports[0]);
+        }
+    }
+    REQUIRE(found);
+    lfx_channel_detach(channel, &ports[1]);
+    lfx_channel_detach(channel, &ports[0]);
+    lfx_channel_destroy(channel);
+}
+
+TEST(threads_that_come_and_go_starve_no_item_of_steal)
+{
+    for (int variant = 0; variant < 4; variant++)
+        check_visits(variant & 1, variant & 2);
+}
+
 static lfx_port reader;
 
 static lfx_status size_is_one(lfx_pool *unused)
@@ -224,6 +278,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_that_are_idle_or_have_gone_cost_no_time_and_leave_no_memory),
         cmocka_unit_test(the_items_of_threads_that_have_gone_are_still_counted_and_taken),
+        cmocka_unit_test(threads_that_come_and_go_starve_no_item_of_steal),
         cmocka_unit_test(a_thread_that_attaches_during_a_read_is_not_missed),
         cmocka_unit_test(a_submission_costs_the_same_however_many_pools_its_thread_uses),
     };

@@ -88,11 +88,38 @@ TEST(awaiting_a_shutdown_that_would_wait_for_the_caller_is_refused)
     REQUIRE(lfx_pool_destroy(pool) == LFX_OK);
 }
 
+static lfx_status execute_in_a_read_section(lfx_pool *pool)
+{
+    urcu_bp_read_lock();
+    lfx_status status = execute_one(pool);
+    urcu_bp_read_unlock();
+    return status;
+}
+
+TEST(shutdown_releases_a_submitter_that_is_blocked_in_a_read_section_of_its_own)
+{
+    outcome seen = {0};
+    gate busy = {0};
+    lfx_pool_config config = watched_config(lfx_queue_find("default"), 1, 1, &seen);
+    config.policy = LFX_BLOCK;
+    lfx_pool *pool = create_pool(&config);
+    REQUIRE(lfx_execute(pool, wait_at_gate, &busy) == LFX_OK && execute_one(pool) == LFX_OK);
+    call submission, shutdown;
+    begin_call(&submission, execute_in_a_read_section, pool);
+    AWAIT(lfx_pool_stats(pool).parks > 0);
+    begin_call(&shutdown, lfx_shutdown, pool);
+    REQUIRE(end_call(&submission) == LFX_REJECTED && end_call(&shutdown) == LFX_OK);
+    busy.open = true;
+    REQUIRE(lfx_pool_destroy(pool) == LFX_OK);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(without_memory_rcu_gives_up_every_item_and_holds_up_no_shutdown),
         cmocka_unit_test(awaiting_a_shutdown_that_would_wait_for_the_caller_is_refused),
+        cmocka_unit_test(
+            shutdown_releases_a_submitter_that_is_blocked_in_a_read_section_of_its_own),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
