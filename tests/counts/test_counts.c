@@ -3,6 +3,7 @@
 #include "sync/counters.h"
 #include "sync/cpu.h"
 #include "sync/futex.h"
+#include "sync/rcu.h"
 
 #include <lfx/catalog.h>
 #include <lfx/channel.h>
@@ -90,6 +91,42 @@ TEST(an_offer_and_a_poll_cost_what_the_algorithm_says)
     }
 }
 
+static uint64_t locked_since_last_asked(void)
+{
+    uint64_t earlier = before[LFX_EVENT_LOCKED];
+    lfx_read_counts(before);
+    return before[LFX_EVENT_LOCKED] - earlier;
+}
+
+/* System calls are left out, because the queue's own thread makes one as it starts. */
+TEST(rcu_costs_the_same_with_every_version_of_liburcu)
+{
+    lfx_channel *channel = NULL;
+    lfx_port port;
+    lfx_item item = {do_nothing, NULL};
+    assert_ok(lfx_channel_create(lfx_queue_find("rcu"), LFX_UNBOUNDED, NULL, &channel, NULL));
+    assert_ok(lfx_channel_attach(channel, &port));
+
+    lfx_read_counts(before);
+    lfx_rcu_enter();
+    lfx_rcu_leave();
+    uint64_t read_section = locked_since_last_asked();
+    assert_true(read_section == 0 || read_section == 2); /* with membarrier, or without */
+
+    for (int offers = 0; offers < 3; offers++) {
+        assert_ok(lfx_port_offer(&port, item, 0));
+        assert_int_equal(locked_since_last_asked(), 2 + read_section);
+    }
+    /* The first poll also takes a dummy node, and the last links a new one. */
+    static const uint64_t polls[] = {2, 1, 3};
+    for (size_t index = 0; index < LENGTH(polls); index++) {
+        assert_true(lfx_port_poll(&port, &item));
+        assert_int_equal(locked_since_last_asked(), polls[index] + read_section);
+    }
+    lfx_channel_detach(channel, &port);
+    lfx_channel_destroy(channel);
+}
+
 static void *fence_once(void *argument)
 {
     lfx_full_fence();
@@ -116,6 +153,7 @@ int main(void)
         cmocka_unit_test(each_kind_of_operation_is_counted_once),
         cmocka_unit_test(an_offer_and_a_poll_cost_what_the_algorithm_says),
         cmocka_unit_test(counts_outlive_any_number_of_threads),
+        cmocka_unit_test(rcu_costs_the_same_with_every_version_of_liburcu),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
