@@ -4,9 +4,11 @@
 name: lfx
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   - c-compiler
   - cxx-compiler
+  - binutils # the compilers bring no plain ar or readelf
   - meson >=1.0
   - ninja
   - pkg-config
