@@ -48,10 +48,11 @@ run_sanitized() {
 }
 
 # Configures $build. Meson remembers what it did not find, so a build directory starts afresh,
-# with its options kept, once a missing package has arrived.
+# with its options kept, once a missing package has arrived or the conda environment has changed.
 configure_build() {
     local stamp=$build/missing-packages missing
     missing=$("$root/scripts/install-deps" --missing build test java)
+    [[ $python == /usr/bin/python3 ]] || missing+=" in $CONDA_PREFIX"
     if [[ ! -f $build/build.ninja ]]; then
         say "Configuring $build"
         quietly meson setup "$build" "$root"
