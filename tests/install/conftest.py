@@ -68,11 +68,11 @@ def prefix(shell, tarball, tmp_path_factory):
     source = tmp_path_factory.mktemp("source")
     shell(
         """tar -xf "$TARBALL" --strip-components=1
-        meson setup build --prefix "$PREFIX" --libdir lib --buildtype plain -Dtests=disabled
+        meson setup build --prefix "$LFX_PREFIX" --libdir lib --buildtype plain -Dtests=disabled
         meson install -C build""",
         source,
         TARBALL=tarball,
-        PREFIX=prefix,
+        LFX_PREFIX=prefix,
     )
     shutil.rmtree(source)
     return prefix
@@ -95,6 +95,8 @@ def installed(shell, prefix, workdir):
 
     def run(line, **variables):
         path = f"{prefix}/bin:{os.environ['PATH']}"
-        return shell(line, workdir, PATH=path, PKG_CONFIG_PATH=search, PREFIX=prefix, **variables)
+        # Not PREFIX, which conda's pkg-config takes for the place of its own packages.
+        variables["LFX_PREFIX"] = prefix
+        return shell(line, workdir, PATH=path, PKG_CONFIG_PATH=search, **variables)
 
     return run

@@ -35,15 +35,15 @@ def test_library_alone_needs_only_a_c_toolchain(shell, repository, workdir, tmp_
         (tools / name).symlink_to(shutil.which(name))
     prefix = tmp_path / "prefix"
     log = shell(
-        """meson setup build "$SOURCE" --prefix "$PREFIX" --libdir lib --buildtype plain \
+        """meson setup build "$SOURCE" --prefix "$LFX_PREFIX" --libdir lib --buildtype plain \
             -Dwerror=true -Dtools=disabled -Dtests=disabled -Dck=disabled
         meson install -C build
-        export PKG_CONFIG_PATH=$PREFIX/lib/pkgconfig:${PKG_CONFIG_PATH:-}
-        cc consumer.c $(pkg-config --cflags --libs lfx) -Wl,-rpath,"$PREFIX/lib" """,
+        export PKG_CONFIG_PATH=$LFX_PREFIX/lib/pkgconfig:${PKG_CONFIG_PATH:-}
+        cc consumer.c $(pkg-config --cflags --libs lfx) -Wl,-rpath,"$LFX_PREFIX/lib" """,
         workdir,
         PATH=tools,
         SOURCE=repository,
-        PREFIX=prefix,
+        LFX_PREFIX=prefix,
     )
     # Meson could fall back on the interpreter that runs it, which no PATH hides.
     assert "Program python" not in log

@@ -60,14 +60,14 @@ def test_each_header_stands_alone_in_c_and_cxx(installed, prefix):
 
 
 def test_shared_library_exports_only_its_public_names(installed, prefix):
-    exported = set(installed('nm -D --defined-only -j "$PREFIX/lib/liblfx.so"').split())
+    exported = set(installed('nm -D --defined-only -j "$LFX_PREFIX/lib/liblfx.so"').split())
     text = "".join(path.read_text() for path in prefix.glob("include/lfx/*.h"))
     assert exported == set(re.findall(r"^LFX_API [^;(]*?(lfx_\w+)\(", text, re.MULTILINE))
 
 
 def test_shipped_sweep_runs_and_reports(installed, workdir):
     installed(
-        'lfx sweep "$PREFIX/share/lfx/sweeps/quick.toml" --out result'
+        'lfx sweep "$LFX_PREFIX/share/lfx/sweeps/quick.toml" --out result'
         " --set seconds=0.02 --set warmup=0.01 --set repetitions=1"
     )
     assert {trial["status"] for trial in trials(workdir / "result")} == {"ok"}
@@ -112,7 +112,7 @@ def test_job_array_script_runs_shards_that_join(installed, workdir):
     installed(BUILD_PLUGIN)
     for shard in (0, 1):
         installed(
-            'bash "$PREFIX/share/lfx/sweep.sbatch" study.toml result',
+            'bash "$LFX_PREFIX/share/lfx/sweep.sbatch" study.toml result',
             SLURM_ARRAY_TASK_ID=shard,
             SLURM_ARRAY_TASK_MAX=1,
             SLURM_ARRAY_TASK_COUNT=2,
