@@ -59,6 +59,10 @@ static struct cds_lfq_queue_rcu *empty_list(void);
     (LFX_LIKELY(desired) ? cas_or_back_off(q, link, expected, desired) : (q = empty_list(), NULL))
 #define uatomic_cmpxchg_mo(link, expected, desired, ...) uatomic_cmpxchg(link, expected, desired)
 
+/* Version 0.15 puts a fence ahead of an offer's CAS. Ours is a full barrier already, as in 0.13. */
+#undef cmm_emit_legacy_smp_mb
+#define cmm_emit_legacy_smp_mb() ((void)0)
+
 #pragma push_macro("malloc")
 #undef malloc
 #define malloc(size)                                                                               \

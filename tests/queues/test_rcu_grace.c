@@ -7,10 +7,14 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Ample for the reclaimer's next step. Were it not, the test would prove less but still pass. */
 enum { RECLAIMER_STEP_US = 100000 };
+
+/* Only a pause point that is never reached takes this long. */
+enum { PATIENCE_S = 30 };
 
 typedef struct producer {
     pthread_t thread;
@@ -46,7 +50,8 @@ static void start_and_stop(producer *self, const fixture *open)
     sem_init(&self->stopped, 0, 0);
     sem_init(&self->resumed, 0, 0);
     assert_int_equal(pthread_create(&self->thread, NULL, produce, self), 0);
-    sem_wait(&self->stopped);
+    if (sem_timedwait(&self->stopped, &(struct timespec){.tv_sec = time(NULL) + PATIENCE_S}) != 0)
+        fail_msg("no thread reached the pause point rcu.cas");
 }
 
 static void finish(producer *self, const fixture *open)
@@ -76,8 +81,9 @@ TEST(a_node_outlives_an_offer_that_began_after_it_was_taken)
     finish(&late, &open);
 
     assert_false(freed_under_it);
-    while (!atomic_load(&freeing_began))
-        usleep(1000);
+    for (time_t limit = time(NULL) + PATIENCE_S; !atomic_load(&freeing_began); usleep(1000))
+        if (time(NULL) > limit)
+            fail_msg("no thread reached the pause point rcu.freeing");
     assert_int_equal(poll_number(&open.port), 1);
     assert_int_equal(poll_number(&open.port), 2);
     close_queue(&open);

@@ -5,6 +5,10 @@
 #include "sync/point.h"
 
 #include <sched.h>
+#include <stdio.h>
+
+/* Less than PATIENCE, so that no other wait gives up first and hides the cause. */
+#define POINT_PATIENCE (30 * SECOND)
 
 enum { UNUSED, ARMED, HELD, RELEASED };
 
@@ -38,11 +42,20 @@ bool is_held(const hold *breakpoint)
     return atomic_load(&breakpoint->state) == HELD;
 }
 
+void give_up_if_overdue(const hold *breakpoint, int64_t since_ns)
+{
+    if (lfx_now_ns() - since_ns < POINT_PATIENCE)
+        return;
+    char message[128];
+    (void)snprintf(message, sizeof message, "no thread reached the pause point %s",
+                   atomic_load(&breakpoint->point));
+    give_up(__FILE__, __LINE__, message);
+}
+
 void await_held(const hold *breakpoint)
 {
-    for (int64_t limit = lfx_now_ns() + PATIENCE; !is_held(breakpoint); nap(50 * MICROSECOND))
-        if (lfx_now_ns() > limit)
-            give_up(__FILE__, __LINE__, atomic_load(&breakpoint->point));
+    for (int64_t since = lfx_now_ns(); !is_held(breakpoint); nap(50 * MICROSECOND))
+        give_up_if_overdue(breakpoint, since);
 }
 
 void release(hold *breakpoint)

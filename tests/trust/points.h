@@ -12,6 +12,9 @@ hold *hold_at(const char *point);
 bool is_held(const hold *breakpoint);
 void await_held(const hold *breakpoint);
 
+/* For other loops that wait for a hold: fails, naming the point, if that has taken too long. */
+void give_up_if_overdue(const hold *breakpoint, int64_t since_ns);
+
 /* Lets the thread go on, or takes the hold away if none has come. */
 void release(hold *breakpoint);
 

@@ -6,8 +6,10 @@ static hold *hold_idle_worker_at(const char *point, lfx_pool *pool)
 {
     hold *breakpoint = hold_at(point);
     /* A worker that has just passed the point can miss the first wake. */
-    for (int64_t limit = lfx_now_ns() + PATIENCE; !is_held(breakpoint); nap(MILLISECOND))
-        REQUIRE(lfx_set_keep_alive(pool, 0) == LFX_OK && lfx_now_ns() < limit);
+    for (int64_t since = lfx_now_ns(); !is_held(breakpoint); nap(MILLISECOND)) {
+        REQUIRE(lfx_set_keep_alive(pool, 0) == LFX_OK);
+        give_up_if_overdue(breakpoint, since);
+    }
     return breakpoint;
 }
 
