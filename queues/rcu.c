@@ -85,7 +85,7 @@ typedef struct rcu_node {
 } rcu_node;
 
 /* Every node has a dummy's size, so that any can be the spare. malloc rounds both to 48 bytes. */
-#define NODE_BYTES sizeof(struct cds_lfq_node_rcu_dummy)
+enum { NODE_BYTES = sizeof(struct cds_lfq_node_rcu_dummy) };
 _Static_assert(sizeof(rcu_node) <= NODE_BYTES &&
                    offsetof(rcu_node, retired) == offsetof(struct cds_lfq_node_rcu_dummy, head),
                "retired nodes and dummies are treated alike");

@@ -136,7 +136,7 @@ static bool polls_marked(const lfx_port *port)
 }
 
 /*
- * The first shard never runs dry, so only a visit can find the marked item, in the shared queue or
+ * Two shards never run dry, so only a visit can find the marked item, in the shared queue or
  * in a shard. Meanwhile the consumer, or the owner of the last shard, keeps coming and going.
  */
 static void check_visits(bool in_shared_queue, bool consumer_is_brief)
@@ -148,7 +148,6 @@ static void check_visits(bool in_shared_queue, bool consumer_is_brief)
     for (size_t i = 0; i < LENGTH(ports); i++)
         REQUIRE(lfx_channel_attach(channel, &ports[i]) == LFX_OK);
     offer_marked(&ports[in_shared_queue ? 3 : 1], channel);
-    offer_marked(&ports[2], NULL);
     lfx_channel_detach(channel, &ports[3]);
     lfx_channel_detach(channel, &ports[2]);
     bool found = false;
@@ -161,7 +160,8 @@ static void check_visits(bool in_shared_queue, bool consumer_is_brief)
             offer_marked(visitor, NULL);
             lfx_channel_detach(channel, visitor);
         }
-        for (int poll = 0; poll < (consumer_is_brief ? 1 : 2); poll++) {
+        for (int poll = 0; poll < (consumer_is_brief ? 1 : 4); poll++) {
+            offer_marked(&ports[1], NULL);
             offer_marked(&ports[0], NULL);
             found |= polls_marked(&ports[0]);
         }
