@@ -72,6 +72,8 @@ bench_revision = custom_target(
 lfx_bench = executable(
   'lfx-bench',
   files(
+    '../toolkit/output.c',
+    'cli/benchmark_flags.c',
     'cli/build_info.c',
     'cli/catalog.c',
     'cli/command.c',

@@ -12,7 +12,8 @@ void client_attach(client *self)
     lfx_status status = lfx_channel_attach(self->fixture->channel, &self->port);
     client_leave(self);
     if (status != LFX_OK)
-        give_up("cannot attach thread %u: %s", self->index, lfx_strerror(status));
+        give_up("queue '%s': attach failed for thread id %u: %s", self->fixture->queue->name,
+                self->port.id, lfx_strerror(status));
 }
 
 void client_detach(client *self)

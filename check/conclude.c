@@ -1,5 +1,6 @@
 /* How a case's process delivers its verdict. */
 #include "check.h"
+#include "toolkit/text.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -8,6 +9,7 @@
 
 static void write_text(char *text, size_t size, const char *format, va_list arguments)
 {
+    text_use_c_locale(); /* the queue may have chosen another */
     /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): misreported after another file */
     (void)vsnprintf(text, size, format, arguments);
 }

@@ -1,6 +1,7 @@
 /* lfx-check: is a queue correct, and is it as lock-free as it claims? */
 #include "check.h"
 #include "random.h"
+#include "toolkit/output.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -109,7 +110,9 @@ static settings parse_arguments(int argc, char **argv)
             break;
         case 'c': wanted.case_text = optarg; break;
         case 'j': wanted.json = true; break;
-        case 'h': (void)fputs(help, stdout); exit(EXIT_SUCCESS);
+        case 'h':
+            output_printf(&standard_output, "%s", help);
+            exit(output_end() ? EXIT_SUCCESS : EXIT_USAGE);
         default: refuse("see lfx check --help", NULL);
         }
     }
@@ -137,7 +140,7 @@ static void run_plan(const settings *wanted, check_plan *plan)
     int64_t end = lfx_now_ns() + budget;
     bool phase_failed[PHASES] = {false};
 
-    for (size_t index = 0; index < plan->count; index++) {
+    for (size_t index = 0; index < plan->count && !standard_output.failed; index++) {
         check_case *next = &plan->cases[index];
         int64_t now = lfx_now_ns();
         int64_t share = (end - now) / weight_left * next->weight;
@@ -168,10 +171,12 @@ int main(int argc, char **argv)
 {
     static check_plan plan;
     static settings wanted;
+    output_begin("lfx check");
+    output_divert(true);
     wanted = parse_arguments(argc, argv);
     shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED)
-        refuse(strerror(errno), NULL);
+        refuse("out of memory", NULL);
 
     /* Loading runs the plug-in's code, which may crash, so it too happens in a child. */
     check_case load = {.name = "load and create", .run = run_load, .settings = &wanted};
@@ -198,7 +203,7 @@ int main(int argc, char **argv)
         print_verdict(&plan);
     else if (!print_json(&wanted, loaded ? &queue : NULL, &plan))
         return EXIT_USAGE;
-    if (fflush(stdout) != 0)
-        refuse("cannot write the report", NULL);
+    if (!output_end())
+        return EXIT_USAGE;
     return overall_verdict(&plan) == VERDICT_PASS ? EXIT_SUCCESS : EXIT_CHECK_FAILED;
 }

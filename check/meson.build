@@ -4,6 +4,8 @@ lfx_check = executable(
   'lfx-check',
   history_judge_sources,
   files(
+    '../toolkit/output.c',
+    '../toolkit/text.c',
     'allocator.c',
     'client.c',
     'conclude.c',
@@ -20,6 +22,7 @@ lfx_check = executable(
     'threadstate.c',
     'traffic.c',
   ),
+  include_directories: '..',
   c_args: sanitized ? ['-DCHECK_SANITIZED'] : [],
   dependencies: [lfx_dep, jansson, dependency('dl'), cc.find_library('rt')],
   # A plug-in's own functions must not resolve to the checker's.

@@ -1,5 +1,7 @@
 /* The report, as text and as JSON. */
+#include "toolkit/output.h"
 #include "check.h"
+#include "toolkit/text.h"
 
 #include <inttypes.h>
 #include <jansson.h>
@@ -26,23 +28,25 @@ verdict overall_verdict(const check_plan *plan)
 
 void print_heading(const settings *wanted, const declaration *queue)
 {
-    printf("%s declares: %s order, %s offer, %s poll%s%s\n", queue->name,
-           lfx_order_name(queue->order), lfx_progress_name(queue->offer_progress),
-           lfx_progress_name(queue->poll_progress),
-           queue->flags & LFX_QUEUE_EARLY_FULL ? ", early full" : "",
-           queue->flags & LFX_QUEUE_EARLY_EMPTY ? ", early empty" : "");
-    printf("seed %" PRIu64 "%s%s%s\n\n", wanted->seed, queue->options[0] ? ", options " : "",
-           queue->options, queue->flags & LFX_QUEUE_ONE_WORD ? ", items boxed" : "");
+    output_printf(&standard_output, "%s declares: %s order, %s offer, %s poll%s%s\n", queue->name,
+                  lfx_order_name(queue->order), lfx_progress_name(queue->offer_progress),
+                  lfx_progress_name(queue->poll_progress),
+                  queue->flags & LFX_QUEUE_EARLY_FULL ? ", early full" : "",
+                  queue->flags & LFX_QUEUE_EARLY_EMPTY ? ", early empty" : "");
+    output_printf(&standard_output, "seed %" PRIu64 "%s%s%s\n\n", wanted->seed,
+                  queue->options[0] ? ", options " : "", queue->options,
+                  queue->flags & LFX_QUEUE_ONE_WORD ? ", items boxed" : "");
 }
 
 void print_case(const check_case *done)
 {
     static const char *const marks[] = {"ok", "?", "FAIL"};
     const outcome *out = &done->outcome;
-    printf("%-4s %-9s  %-35s %s%s%s\n", marks[out->verdict], phase_names[done->phase], done->name,
-           out->finding, out->finding[0] ? ": " : "", out->detail);
+    output_printf(&standard_output, "%-4s %-9s  %-35s %s%s%s\n", marks[out->verdict],
+                  phase_names[done->phase], done->name, out->finding, out->finding[0] ? ": " : "",
+                  out->detail);
     for (unsigned line = 0; line < out->evidence_lines; line++)
-        printf("       %s\n", out->evidence[line]);
+        output_printf(&standard_output, "       %s\n", out->evidence[line]);
 }
 
 void print_verdict(const check_plan *plan)
@@ -55,9 +59,10 @@ void print_verdict(const check_plan *plan)
     size_t skipped = 0;
     for (size_t index = 0; index < plan->count; index++)
         skipped += !plan->cases[index].ran;
-    printf("\n%s\n", meanings[overall_verdict(plan)]);
+    output_printf(&standard_output, "\n%s\n", meanings[overall_verdict(plan)]);
     if (skipped > 0)
-        printf("Cases not run because their phase had already failed: %zu\n", skipped);
+        output_printf(&standard_output,
+                      "Cases not run because their phase had already failed: %zu\n", skipped);
 }
 
 static json_t *capacity_json(size_t capacity)
@@ -76,11 +81,12 @@ static json_t *case_json(const check_case *done)
     const outcome *out = &done->outcome;
     json_t *evidence = json_array();
     for (unsigned line = 0; line < out->evidence_lines; line++)
-        json_array_append_new(evidence, json_string(out->evidence[line]));
-    json_t *object = json_pack(
-        "{ss so ss ss? ss so}", "name", done->name, "capacity", capacity_json(done->capacity),
-        "verdict", done->ran ? verdict_names[out->verdict] : "skipped", "finding",
-        out->finding[0] ? out->finding : NULL, "detail", out->detail, "counterexample", evidence);
+        json_array_append_new(evidence, text_to_json(out->evidence[line]));
+    json_t *object = json_pack("{ss so ss ss? so so}", "name", done->name, "capacity",
+                               capacity_json(done->capacity), "verdict",
+                               done->ran ? verdict_names[out->verdict] : "skipped", "finding",
+                               out->finding[0] ? out->finding : NULL, "detail",
+                               text_to_json(out->detail), "counterexample", evidence);
 
     const case_counts *counts = &out->counts;
     set_count(object, "items", counts->items);
@@ -136,17 +142,16 @@ bool print_json(const settings *wanted, const declaration *queue, const check_pl
 {
     json_error_t error;
     json_t *report =
-        json_pack_ex(&error, 0, "{ss ss? ss sI sf so? ss so}", "queue",
-                     queue ? queue->name : wanted->queue, "options", queue ? queue->options : NULL,
-                     "version", lfx_version(), "seed", (json_int_t)wanted->seed, "seconds",
-                     wanted->seconds, "declared", queue ? declared_json(queue) : NULL, "verdict",
+        json_pack_ex(&error, 0, "{so so ss sI sf so? ss so}", "queue",
+                     text_to_json(queue ? queue->name : wanted->queue), "options",
+                     text_to_json(queue ? queue->options : NULL), "version", lfx_version(), "seed",
+                     (json_int_t)wanted->seed, "seconds", wanted->seconds, "declared",
+                     queue ? declared_json(queue) : NULL, "verdict",
                      verdict_names[overall_verdict(plan)], "phases", phases_json(plan));
     if (!report) {
         (void)fprintf(stderr, "lfx check: cannot write JSON: %s\n", error.text);
         return false;
     }
-    json_dumpf(report, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
-    putchar('\n');
-    json_decref(report);
+    output_json(&standard_output, report, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
     return true;
 }

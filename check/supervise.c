@@ -21,7 +21,6 @@ static _Noreturn void run_child(const check_case *subject, pid_t parent)
         _exit(1);
     prctl(PR_SET_TIMERSLACK, 1); /* the cases sleep for microseconds at a time */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    dup2(STDERR_FILENO, STDOUT_FILENO); /* what a queue prints stays out of the report */
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
@@ -37,9 +36,15 @@ static uint64_t total_steps(void)
     return steps;
 }
 
+static bool is_stopped(pid_t child)
+{
+    siginfo_t event = {0};
+    return waitid(P_PID, (id_t)child, &event, WSTOPPED | WNOHANG | WNOWAIT) == 0 && event.si_pid;
+}
+
 /*
- * Returns false if the child hangs. A slow child, or one that waits for a CPU, must not seem hung:
- * time counts only while the child completes no step and either runs or has no runnable thread.
+ * Returns false if the child hangs. One that is slow, suspended or waiting for a CPU must not seem
+ * hung: time counts only while it completes no step, and either runs or has no runnable thread.
  */
 static bool await_exit(pid_t child, const sigset_t *child_signal, int *status)
 {
@@ -53,7 +58,7 @@ static bool await_exit(pid_t child, const sigset_t *child_signal, int *status)
             continue;
         uint64_t steps = total_steps();
         int64_t cpu = read_cpu_clock(cpu_clock);
-        if (steps != last_steps)
+        if (steps != last_steps || is_stopped(child))
             wasted = 0;
         else if (cpu - last_cpu >= SAMPLE_PERIOD || !any_thread_runnable(child))
             wasted += SAMPLE_PERIOD;
@@ -100,7 +105,6 @@ void supervise(check_case *subject)
     sigprocmask(SIG_BLOCK, &child_signal, NULL);
     (void)signal(SIGCHLD, SIG_DFL); /* if it were ignored, the exit status would be lost */
 
-    (void)fflush(stdout);
     pid_t parent = getpid();
     pid_t child = fork();
     if (child == 0)

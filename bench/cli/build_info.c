@@ -20,7 +20,7 @@ static json_t *describe_libraries(void)
     for (const lfx_executor *const *peer = builtin_peers; *peer; peer++) {
         const char *version = (*peer)->library_version ? (*peer)->library_version() : NULL;
         if (version)
-            json_object_set_new(libraries, (*peer)->library, json_string(version));
+            json_object_set_new(libraries, (*peer)->library, text_to_json(version));
     }
     return libraries;
 }
@@ -39,7 +39,7 @@ static int add_shared_library(struct dl_phdr_info *library, size_t size, void *p
     (void)size;
     /* The program itself and the kernel's vDSO have no path. */
     if (strchr(library->dlpi_name, '/'))
-        json_array_append_new(paths, json_string(library->dlpi_name));
+        json_array_append_new(paths, text_to_json(library->dlpi_name));
     return 0;
 }
 
@@ -56,7 +56,7 @@ static json_t *describe_library_path(void)
 {
     Dl_info library;
     char *path = dladdr(lfx_version(), &library) ? realpath(library.dli_fname, NULL) : NULL;
-    json_t *string = json_string(path);
+    json_t *string = text_to_json(path);
     free(path);
     return string;
 }
@@ -73,12 +73,12 @@ static const char *jar_path(void)
 json_t *describe_build(void)
 {
     bool from_git = *REVISION_COMMIT != '\0';
-    return json_pack("{ss ss? so ss ss ss ss sb so? ss? so so so}", "version", lfx_version(),
+    return json_pack("{ss ss? so ss ss ss ss sb so so so so so}", "version", lfx_version(),
                      "commit", from_git ? REVISION_COMMIT : NULL, "dirty",
                      from_git ? json_boolean(REVISION_DIRTY) : json_null(), "compiler",
                      BUILD_COMPILER, "flags", BUILD_FLAGS, "buildtype", BUILD_TYPE, "sanitizer",
                      BUILD_SANITIZER, "instrumented", library_is_instrumented(), "library_path",
-                     describe_library_path(), "jar_path", jar_path(), "libraries",
+                     describe_library_path(), "jar_path", text_to_json(jar_path()), "libraries",
                      describe_libraries(), "runtime_flags", describe_runtime_flags(),
                      "shared_libraries", describe_shared_libraries());
 }

@@ -1,8 +1,8 @@
 #include "cli/command.h"
 
 #include "cli/registry.h"
-#include "cli/shim.h"
 #include "harness/support.h"
+#include "toolkit/output.h"
 
 #include <getopt.h>
 #include <lfx/wait.h>
@@ -16,6 +16,7 @@ enum flag {
     OPTION,
     WAIT_OPTION,
     RECORD,
+    NO_TABLE,
     TAKE_TURNS,
     PAGE_DRAWS,
     TIMER_SLACK,
@@ -31,6 +32,7 @@ static const struct option fixed_flags[] = {
     {"wait-option", required_argument, NULL, WAIT_OPTION},
     {"wait_option", required_argument, NULL, WAIT_OPTION},
     {"record", required_argument, NULL, RECORD},
+    {"no-table", no_argument, NULL, NO_TABLE},
     {"take-turns", required_argument, NULL, TAKE_TURNS},
     {"page-draws", required_argument, NULL, PAGE_DRAWS},
     {"timer-slack-ns", required_argument, NULL, TIMER_SLACK},
@@ -42,8 +44,6 @@ static const struct option fixed_flags[] = {
     {"build-info", no_argument, NULL, ACTION + ACTION_BUILD_INFO},
     {"help", no_argument, NULL, ACTION + ACTION_HELP},
 };
-
-static const char benchmark_prefix[] = "--benchmark_";
 
 enum { MAX_FLAG_PARAMETERS = 256, MAX_FLAG_BYTES = 48 };
 
@@ -137,6 +137,7 @@ static bool take_flag(struct command *command, const struct flag_table *table, i
     case WORKLOAD: break;
     case EXECUTOR: command->request.executor_name = optarg; break;
     case RECORD: command->record_path = optarg; break;
+    case NO_TABLE: command->no_table = true; break;
     case TAKE_TURNS: return take_number("--take-turns", 1e5, &technique->slice_ns, error);
     case PAGE_DRAWS: return take_number("page_draws", 1, &technique->page_draws, error);
     case TIMER_SLACK: return take_number("timer_slack_ns", 1, &technique->timer_slack_ns, error);
@@ -160,22 +161,6 @@ static bool take_flag(struct command *command, const struct flag_table *table, i
     return true;
 }
 
-/* Gives Google Benchmark its flags, and returns how many arguments are left in `argv`. */
-static int pass_on_benchmark_flags(int argc, char **argv)
-{
-    char **theirs = allocate((size_t)argc + 1, sizeof *theirs);
-    int their_count = 1, our_count = 1;
-    theirs[0] = argv[0];
-    for (int i = 1; i < argc; i++)
-        if (strncmp(argv[i], benchmark_prefix, strlen(benchmark_prefix)) == 0)
-            theirs[their_count++] = argv[i];
-        else
-            argv[our_count++] = argv[i];
-    shim_initialize(their_count, theirs);
-    free(theirs);
-    return our_count;
-}
-
 bool command_parse(struct command *command, int argc, char **argv, lfx_message *error)
 {
     static struct flag_table table;
@@ -186,7 +171,6 @@ bool command_parse(struct command *command, int argc, char **argv, lfx_message *
     request->given = json_object();
     /* The kernel's usual slack of 50 us would stretch every nap, gap and sleeping task. */
     request->technique = (struct technique){.page_draws = 1, .timer_slack_ns = 1, .counters = true};
-    argc = pass_on_benchmark_flags(argc, argv);
     if (!add_builtin_flags(&table, error))
         return false;
     command->workload_name = find_workload_name(argc, argv, &table);
@@ -218,6 +202,7 @@ static const char usage[] =
     "  --option K=V        an option of the queue or peer; may be repeated\n"
     "  --wait-option K=V   an option of the wait strategy; may be repeated\n"
     "  --record FILE       append one line of JSON for each repetition\n"
+    "  --no-table          run once, without Google Benchmark, for the sake of the record\n"
     "  --counters on|off   hardware counters, which can slow a virtual machine's context switches\n"
     "  --timer-slack-ns N  how late the kernel may end any thread's sleep; 1 if left out\n"
     "  --take-turns NS     for lfx sweep: measure in slices of NS, and stop (SIGSTOP) around each\n"
@@ -230,15 +215,15 @@ static const char usage[] =
 
 static void print_parameter(const char *indent, const lfx_parameter *row)
 {
-    printf("%s--%-14s %s", indent, row->name, row->help);
+    output_printf(&standard_output, "%s--%-14s %s", indent, row->name, row->help);
     for (const char *const *choice = row->choices; choice && *choice; choice++)
-        printf("%s%s", choice == row->choices ? ": " : ", ", *choice);
-    printf(*row->initial ? " [%s]\n" : "%s\n", row->initial);
+        output_printf(&standard_output, "%s%s", choice == row->choices ? ": " : ", ", *choice);
+    output_printf(&standard_output, *row->initial ? " [%s]\n" : "%s\n", row->initial);
 }
 
 static void print_workload(const lfx_workload *workload)
 {
-    printf("  %-12s %s\n", workload->name, workload->summary);
+    output_printf(&standard_output, "  %-12s %s\n", workload->name, workload->summary);
     for (const lfx_parameter *row = workload->parameters; row && row->name; row++)
         if (row->help && !row->fixed)
             print_parameter("      ", row);
@@ -246,19 +231,22 @@ static void print_workload(const lfx_workload *workload)
 
 void command_print_help(const struct command *command)
 {
-    printf("%s\nworkloads, with their own parameters:\n", usage);
+    output_printf(&standard_output, "%s\nworkloads, with their own parameters:\n", usage);
     for (const lfx_workload *const *workload = builtin_workloads; *workload; workload++)
         print_workload(*workload);
     if (names_a_plugin(command->workload_name))
         print_workload(&command->request.workload.declared);
-    printf("\nstandard parameters (- and _ are the same; a workload may change a default):\n");
+    output_printf(
+        &standard_output,
+        "\nstandard parameters (- and _ are the same; a workload may change a default):\n");
     for (const lfx_parameter *row = standard_parameters(); row->name; row++)
         print_parameter("  ", row);
     const lfx_wait_info *strategy;
     for (lfx_wait wait = LFX_WAIT_ADAPTIVE; (strategy = lfx_wait_describe(wait)); wait++) {
         if (strategy->options)
-            printf("\nwait options of %s:\n", strategy->name);
+            output_printf(&standard_output, "\nwait options of %s:\n", strategy->name);
         for (const lfx_queue_option *row = strategy->options; row && row->name; row++)
-            printf("  %-19s %s [%lld]\n", row->name, row->help, (long long)row->initial);
+            output_printf(&standard_output, "  %-19s %s [%lld]\n", row->name, row->help,
+                          (long long)row->initial);
     }
 }

@@ -17,6 +17,7 @@ enum { MAX_OPTION_BYTES = 1024 };
 struct command {
     enum action action;
     const char *workload_name, *record_path, *probed_cpus;
+    bool no_table;
     struct request request;
     char options[MAX_OPTION_BYTES], wait_options[MAX_OPTION_BYTES];
 };

@@ -1,32 +1,17 @@
 #include "cli/session.h"
 
+#include "cli/benchmark_flags.h"
 #include "cli/catalog.h"
 #include "cli/shim.h"
 #include "harness/record.h"
 #include "harness/trial.h"
 
-#include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-struct session {
-    const struct cell *cell;
-    FILE *records;
-    bool failed, stuck;
-};
-
 #define APPEND(buffer, ...)                                                                        \
     snprintf((buffer) + strlen(buffer), sizeof(buffer) - strlen(buffer), __VA_ARGS__)
-
-bool write_json(FILE *file, json_t *value)
-{
-    bool written = json_dumpf(value, file, JSON_COMPACT | JSON_REAL_PRECISION(15)) == 0 &&
-                   fputc('\n', file) != EOF && fflush(file) == 0;
-    if (!written)
-        fprintf(stderr, "lfx-bench: cannot write the output: %s\n", strerror(errno));
-    json_decref(value);
-    return written;
-}
 
 /* The primary metric as a time, so that compare.py's "lower is better" holds for every workload. */
 static double headline_seconds(const struct cell *cell, const json_t *metrics)
@@ -68,9 +53,8 @@ static void summarise(const struct cell *cell, const json_t *record, struct shim
         result->label[strlen(result->label) - 1] = '\0';
 }
 
-static void run_repetition(void *context, struct shim_result *result)
+static void run_repetition(struct session *session, struct shim_result *result)
 {
-    struct session *session = context;
     struct outcome outcome;
     outcome_init(&outcome);
     if (session->stuck) {
@@ -85,27 +69,63 @@ static void run_repetition(void *context, struct shim_result *result)
         summarise(session->cell, record, result);
     } else {
         APPEND(result->error, "%s: %s", json_string_value(json_object_get(record, "status")),
-               outcome.reason.text);
-        fprintf(stderr, "lfx-bench: %s\n", result->error);
+               json_string_value(json_object_get(record, "reason")));
+        fprintf(stderr, "lfx-bench: %s%s\n", outcome.status == TRIAL_INVALID ? "warning: " : "",
+                result->error);
     }
     session->stuck |= outcome.stuck;
     session->failed |= outcome.status == TRIAL_FAILED;
     if (session->records)
-        session->failed |= !write_json(session->records, json_incref(record));
+        output_json(session->records, json_incref(record), JSON_LINE);
     json_decref(record);
     outcome_free(&outcome);
 }
 
+struct table {
+    struct session *session;
+    long repetitions, begun;
+    json_t *held_errors;
+};
+
+/*
+ * Google Benchmark 1.7 crashes in its statistics if the first repetition has an error and two later
+ * ones do not. So errors at the start are held back until a repetition has succeeded.
+ */
+static void fill_row(void *context, struct shim_result *result)
+{
+    struct table *table = context;
+    if (json_array_size(table->held_errors)) {
+        APPEND(result->error, "%s", json_string_value(json_array_get(table->held_errors, 0)));
+        json_array_remove(table->held_errors, 0);
+        return;
+    }
+    bool is_first = table->begun == 0;
+    for (;;) {
+        run_repetition(table->session, result);
+        if (++table->begun >= table->repetitions || !is_first || !*result->error)
+            return;
+        json_array_append_new(table->held_errors, text_to_json(result->error));
+        *result = (struct shim_result){0};
+    }
+}
+
 static void add_context(const char *key, json_t *value)
 {
-    char *text = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(15) | JSON_ENCODE_ANY);
+    char *text = json_dumps(value, JSON_LINE | JSON_ENCODE_ANY);
     if (text)
         shim_add_context(key, json_is_string(value) ? json_string_value(value) : text);
     free(text);
 }
 
-enum exit_status session_run(const struct cell *cell, FILE *records)
+enum exit_status session_run_bare(struct session *session)
 {
+    run_repetition(session, &(struct shim_result){0});
+    return session->failed ? EXIT_FAILED : EXIT_DONE;
+}
+
+enum exit_status session_run(struct session *session)
+{
+    const struct cell *cell = session->cell;
     char name[1024] = "";
     APPEND(name, "%s", cell->workload->name);
     if (cell->workload->subject != LFX_SUBJECT_MACHINE)
@@ -127,13 +147,18 @@ enum exit_status session_run(const struct cell *cell, FILE *records)
         add_context("lfx_wait_options", cell->wait_options);
     json_decref(build);
 
-    struct session session = {.cell = cell, .records = records};
-    if (!shim_run(name, run_repetition, &session))
-        return EXIT_USAGE;
-    if (session.stuck) {
-        /* Exit handlers must not pull libraries away from under the threads that remain. */
-        fflush(NULL);
-        _Exit(EXIT_FAILED);
-    }
-    return session.failed ? EXIT_FAILED : EXIT_DONE;
+    struct output *file = session->benchmark_file;
+    struct table table = {session, strtol(benchmark_flag("repetitions", "1"), NULL, 10), 0,
+                          json_array()};
+    struct shim_report report;
+    json_t *spelled = text_to_json(name);
+    bool ran =
+        shim_run(json_string_value(spelled), file ? benchmark_flag("out_format", "json") : NULL,
+                 fill_row, &table, &report);
+    json_decref(spelled);
+    json_decref(table.held_errors);
+    if (file)
+        output_printf(file, "%s", report.file);
+    output_printf(&standard_output, "%s", report.display);
+    return !ran ? EXIT_USAGE : session->failed ? EXIT_FAILED : EXIT_DONE;
 }

@@ -3,15 +3,22 @@
 #define BENCH_SESSION_H
 
 #include "harness/cell.h"
-
-#include <stdio.h>
+#include "toolkit/output.h"
 
 enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
 
-/* Writes one line and releases `value`. */
-bool write_json(FILE *file, json_t *value);
+#define JSON_LINE (JSON_COMPACT | JSON_REAL_PRECISION(15))
 
-/* `records` may be NULL. */
-enum exit_status session_run(const struct cell *cell, FILE *records);
+struct session {
+    const struct cell *cell;
+    struct output *records, *benchmark_file; /* either may be NULL */
+    bool failed;
+    bool stuck; /* threads remain, so the process must end without its exit handlers */
+};
+
+enum exit_status session_run(struct session *session);
+
+/* One repetition, without Google Benchmark. */
+enum exit_status session_run_bare(struct session *session);
 
 #endif

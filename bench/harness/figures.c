@@ -2,6 +2,7 @@
 #include "harness/histogram.h"
 #include "harness/trial.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 static bool is_declared(const lfx_trial *trial, const char *metric)
@@ -50,7 +51,9 @@ void lfx_report_flag(lfx_trial *trial, const char *metric, bool value)
 
 void lfx_report_absent(lfx_trial *trial, const char *metric, const char *reason)
 {
-    put(trial, metric, text_to_json(reason ? reason : "the workload gave no value"));
+    lfx_message brief;
+    complain(&brief, "%s", reason ? reason : "the workload gave no value");
+    put(trial, metric, text_to_json(brief.text));
 }
 
 void lfx_report_ratio(lfx_trial *trial, const char *metric, double dividend, double divisor,
@@ -93,6 +96,9 @@ void lfx_report_latencies(lfx_trial *trial, const lfx_histogram *histogram, uint
         const char *metric;
         unsigned per_mille;
     } percentiles[] = {{"p50_ns", 500}, {"p90_ns", 900}, {"p99_ns", 990}, {"p999_ns", 999}};
+    if (histogram->negative)
+        lfx_trial_fail(trial, "an impossible figure: %" PRIu64 " of the latencies are negative",
+                       histogram->negative);
     for (size_t i = 0; i < COUNT_OF(percentiles); i++)
         if (is_declared(trial, percentiles[i].metric))
             lfx_report_percentile(trial, percentiles[i].metric, histogram, missed,

@@ -24,6 +24,8 @@ static int64_t highest_in(int bucket)
 void lfx_histogram_add(lfx_histogram *histogram, int64_t value_ns)
 {
     int64_t value = value_ns < 0 ? 0 : value_ns;
+    if (value_ns < 0)
+        histogram->negative++;
     histogram->counts[bucket_of(value)]++;
     histogram->total++;
     if (value > histogram->max)
@@ -35,6 +37,7 @@ void lfx_histogram_merge(lfx_histogram *into, const lfx_histogram *from)
     for (int bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
         into->counts[bucket] += from->counts[bucket];
     into->total += from->total;
+    into->negative += from->negative;
     if (from->max > into->max)
         into->max = from->max;
 }
@@ -44,6 +47,7 @@ void histogram_subtract(lfx_histogram *from, const lfx_histogram *part)
     for (int bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
         from->counts[bucket] -= part->counts[bucket];
     from->total -= part->total;
+    from->negative -= part->negative;
 }
 
 uint64_t lfx_histogram_count(const lfx_histogram *histogram)
@@ -56,6 +60,8 @@ const char *lfx_histogram_percentile(const lfx_histogram *histogram, uint64_t mi
 {
     if (per_mille < 1 || per_mille > 999)
         return "a percentile is from 1 to 999 per mille";
+    if (histogram->negative)
+        return "a sample is negative";
     uint64_t samples = histogram->total + missed;
     uint64_t rank = (samples * per_mille + 999) / 1000;
     if (samples - rank < SAMPLES_BEYOND)

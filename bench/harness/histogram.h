@@ -15,6 +15,7 @@ enum {
 struct lfx_histogram {
     uint64_t total;
     int64_t max;
+    uint64_t negative; /* samples, which no duration can be; they are counted as 0 */
     uint64_t counts[HISTOGRAM_BUCKETS];
 };
 

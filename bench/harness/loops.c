@@ -11,7 +11,7 @@ static void *argument_for(uint64_t id)
 
 static void fail_with(lfx_trial *trial, lfx_status status)
 {
-    lfx_trial_fail(trial, "%s", lfx_strerror(status));
+    lfx_trial_fail(trial, "a submit failed: %s", lfx_strerror(status));
 }
 
 /* Kept apart so that an empty task needs no stack frame. */

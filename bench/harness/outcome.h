@@ -5,7 +5,8 @@
 #include <jansson.h>
 #include <lfx/base.h>
 
-enum trial_status { TRIAL_OK, TRIAL_UNSUPPORTED, TRIAL_FAILED };
+/* Invalid is no fault of the executor's: the trial was suspended, or its clock went wrong. */
+enum trial_status { TRIAL_OK, TRIAL_UNSUPPORTED, TRIAL_FAILED, TRIAL_INVALID };
 
 struct outcome {
     enum trial_status status;

@@ -41,6 +41,8 @@ static json_t *parse_float(struct param *param, lfx_message *error)
 
 static json_t *parse_text(const struct param *param, lfx_message *error)
 {
+    if (param->declared->type == LFX_PARAMETER_FILE)
+        return text_to_json(param->text);
     json_t *string = json_string(param->text);
     if (!string)
         complain(error, "%s is not valid UTF-8", param->declared->name);
@@ -126,8 +128,8 @@ static bool check_file(const char *name, const char *path, lfx_message *error)
 {
     struct stat status;
     if (stat(path, &status) != 0 || access(path, R_OK) != 0)
-        return complain(error, "%s: cannot read %s: %s", name, path, strerror(errno));
-    return S_ISREG(status.st_mode) || complain(error, "%s: %s is not a regular file", name, path);
+        return complain(error, "%s: cannot read it (%s): %s", name, strerror(errno), path);
+    return S_ISREG(status.st_mode) || complain(error, "%s: not a regular file: %s", name, path);
 }
 
 static bool add(lfx_params *params, const lfx_parameter *declared, bool seen, json_t *given,

@@ -13,8 +13,9 @@ static void add_figures(json_t *record, const struct cell *cell, const struct ou
         json_t *figure = json_object_get(outcome->figures, metric->name);
         const char *absence = json_string_value(figure);
         if (outcome->status != TRIAL_OK)
-            absence =
-                outcome->status == TRIAL_FAILED ? "the trial failed" : "the trial did not run";
+            absence = outcome->status == TRIAL_FAILED    ? "the trial failed"
+                      : outcome->status == TRIAL_INVALID ? "the trial was invalid"
+                                                         : "the trial did not run";
         else if (!figure)
             absence = "it was not measured";
         json_object_set(metrics, metric->name, absence ? json_null() : figure);
@@ -68,7 +69,7 @@ static void add_conditions(json_t *record, const struct cell *cell)
 
 json_t *cell_record(const struct cell *cell, const struct outcome *outcome)
 {
-    static const char *const statuses[] = {"ok", "unsupported", "failed"};
+    static const char *const statuses[] = {"ok", "unsupported", "failed", "invalid"};
     enum trial_status status = *cell->unsupported.text ? TRIAL_UNSUPPORTED : TRIAL_OK;
     if (outcome)
         status = outcome->status;

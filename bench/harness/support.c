@@ -1,5 +1,7 @@
 #include "harness/support.h"
 
+#include "harness/watch.h"
+
 #include <errno.h>
 #include <sched.h>
 #include <stdarg.h>
@@ -10,6 +12,8 @@
 
 void lfx_bench_sleep_until(int64_t deadline_ns)
 {
+    if (watch_sleep_until(deadline_ns))
+        return;
     struct timespec deadline = {deadline_ns / NS_PER_S, deadline_ns % NS_PER_S};
     while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &deadline, NULL) == EINTR)
         continue;
@@ -29,7 +33,7 @@ void *allocate(size_t count, size_t size)
         memory = aligned_alloc(LFX_ISOLATED, bytes);
     }
     if (!memory) {
-        fprintf(stderr, "lfx-bench: cannot allocate %zu x %zu bytes\n", count, size);
+        fprintf(stderr, "lfx-bench: out of memory: cannot allocate %zu x %zu bytes\n", count, size);
         _Exit(1);
     }
     return memset(memory, 0, bytes);
@@ -68,14 +72,4 @@ const char *first_message_read(const struct first_message *first)
     while (!first->written)
         sched_yield();
     return first->message.text;
-}
-
-json_t *text_to_json(const char *text)
-{
-    if (!text)
-        return json_null();
-    json_t *string = json_string(text);
-    for (size_t length = strlen(text); !string; length--)
-        string = json_stringn(text, length - 1);
-    return string;
 }

@@ -2,7 +2,8 @@
 #ifndef BENCH_SUPPORT_H
 #define BENCH_SUPPORT_H
 
-#include <jansson.h>
+#include "toolkit/text.h"
+
 #include <lfx/bench.h>
 #include <time.h>
 
@@ -36,8 +37,5 @@ struct first_message {
 void first_message_offer(struct first_message *first, const lfx_message *message);
 /* NULL if none has been offered. */
 const char *first_message_read(const struct first_message *first);
-
-/* Up to its first byte that is not UTF-8: text may come from a plug-in, or have been cut short. */
-json_t *text_to_json(const char *text);
 
 #endif

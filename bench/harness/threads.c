@@ -130,7 +130,7 @@ static void call_rendezvous(struct trial *trial)
         } else if (status == LFX_REJECTED) {
             lfx_bench_sleep(RETRY_NS);
         } else {
-            lfx_trial_fail(shared, "%s", lfx_strerror(status));
+            lfx_trial_fail(shared, "a submit failed: %s", lfx_strerror(status));
             return;
         }
     }

@@ -1,6 +1,9 @@
 /* The phases of a trial, from its workload's setup to its teardown. */
 #include "harness/trial.h"
 
+#include "harness/attaching.h"
+#include "harness/watch.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +13,9 @@ enum { POLL_NS = 200000 };
 
 /* An executor that finishes nothing for this long, beyond its longest task, is taken for stuck. */
 #define PATIENCE_NS (5 * NS_PER_S)
+
+/* One look at it counts for at most this, so that a suspension does not use the patience up. */
+#define LONGEST_LOOK_NS (NS_PER_S / 2)
 
 /* A task on a thread that the harness has never met cannot find its trial, so it says so here. */
 static _Atomic bool task_ran_on_unknown_thread;
@@ -34,6 +40,23 @@ void lfx_trial_fail(lfx_trial *trial, const char *format, ...)
     vsnprintf(reason.text, sizeof reason.text, format, arguments);
     va_end(arguments);
     first_message_offer(&trial_of(trial)->failure, &reason);
+}
+
+void trial_invalidate(struct trial *trial, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    if (!*trial->invalid.text)
+        vsnprintf(trial->invalid.text, sizeof trial->invalid.text, format, arguments);
+    va_end(arguments);
+}
+
+/* A suspension is the cause of whatever else seemed wrong, so it replaces that. */
+void trial_end_watch(struct trial *trial)
+{
+    const char *suspension = watch_end();
+    if (suspension)
+        complain(&trial->invalid, "%s", suspension);
 }
 
 /* The likelier cause comes first: the other two make a workload fail in ways of its own. */
@@ -121,18 +144,21 @@ bool lfx_trial_await(lfx_trial *shared, bool (*done)(lfx_trial *trial))
     struct trial *trial = trial_of(shared);
     int64_t longest_ns = shared->longest_task_ns * (trial->work.exponential ? 40 : 4);
     int64_t patience_ns = PATIENCE_NS + longest_ns + trial->cell->plan.longest_pause_ns;
-    int64_t deadline = 0;
+    int64_t left_ns = 0, looked_ns = 0;
     uint64_t seen = UINT64_MAX;
     while (!done(shared)) {
         uint64_t signs = signs_of_life(trial);
+        int64_t time_ns = now_ns(), passed_ns = time_ns - looked_ns;
+        left_ns -= passed_ns < LONGEST_LOOK_NS ? passed_ns : LONGEST_LOOK_NS;
         /* Tasks that run after a failure, or when none is owed, are no reason to wait longer. */
-        if (deadline == 0 || (signs != seen && !failure_of(trial) && !trial->pool_ending)) {
+        if (looked_ns == 0 || (signs != seen && !failure_of(trial) && !trial->pool_ending)) {
             seen = signs;
-            deadline = now_ns() + patience_ns;
-        } else if (now_ns() > deadline) {
+            left_ns = patience_ns;
+        } else if (left_ns < 0) {
             trial->outcome->stuck = true;
             return false;
         }
+        looked_ns = time_ns;
         lfx_bench_sleep(POLL_NS);
     }
     return true;
@@ -153,7 +179,7 @@ static void create_pool(struct trial *trial)
         .max_workers = cell_is_elastic(cell) ? cell->plan.max_workers : (int)trial->shared.workers,
         .keep_alive_ns = cell->plan.keep_alive_ns,
         .worker_cpus = worker_cpus,
-        .queue = cell->queue,
+        .queue = trial->queue,
         .queue_options = cell->request->options,
         .wait = (lfx_wait)lfx_param_int(&cell->params, "wait"),
         .wait_options = cell->request->wait_options,
@@ -171,7 +197,7 @@ static void create_channel(struct trial *trial)
     const struct cell *cell = trial->cell;
     lfx_message cause;
     trial->shared.channel_stores_items = cell->queue != NULL;
-    if (lfx_channel_create(cell->queue ? cell->queue : cell->request->executor.stand_in,
+    if (lfx_channel_create(cell->queue ? trial->queue : cell->request->executor.stand_in,
                            params_capacity(&cell->params), cell->request->options,
                            &trial->shared.channel, &cause) != LFX_OK)
         lfx_trial_fail(&trial->shared, "cannot create the queue: %s", cause.text);
@@ -221,6 +247,8 @@ static struct trial *create_trial(const struct cell *cell, struct outcome *outco
         .window_ns = (int64_t)(lfx_param_float(params, "seconds") * 1e9),
     };
     trial->cell = cell;
+    trial->queue = attaching_observe(cell->queue);
+    trial->created_ns = now_ns();
     trial->timing_thread = pthread_self();
     trial->outcome = outcome;
     trial->task = cell->workload->task;
@@ -284,11 +312,14 @@ static void measure_whole_window(struct trial *trial)
 static void measure(struct trial *trial)
 {
     lfx_trial *shared = &trial->shared;
+    watch_begin(); /* a backlog from a suspended warm-up would reach into the window */
     shared->start_ns = now_ns() + (trial->hosted ? trial->hosted->warmup_ns : 0);
     threads_release(trial, LFX_PHASE_WARMING);
     lfx_bench_sleep_until(shared->start_ns + shared->warmup_ns);
     (trial->cell->slicing.count ? turns_take : measure_whole_window)(trial);
     call(trial->cell->workload->linger, trial);
+    threads_stop(trial); /* they may still be timing a task of the window */
+    trial_end_watch(trial);
 }
 
 static bool backlog_is_gone(lfx_trial *trial)
@@ -350,6 +381,7 @@ static void report(struct trial *trial)
     window_report(trial);
     threads_report_bindings(trial);
     call(trial->cell->workload->report, trial);
+    sense_check_figures(trial);
 }
 
 static void clean_up(struct trial *trial)
@@ -376,10 +408,26 @@ static void free_trial(struct trial *trial)
     free(trial);
 }
 
+/* A lost task is a failure even in a trial that was suspended. */
+static void conclude(const struct trial *trial)
+{
+    struct outcome *outcome = trial->outcome;
+    if (failure_of(trial)) {
+        outcome->status = TRIAL_FAILED;
+        if (attaching_failure())
+            complain(&outcome->reason, "%s (%s)", attaching_failure(), failure_of(trial));
+        else
+            complain(&outcome->reason, "%s", failure_of(trial));
+    } else if (*trial->invalid.text) {
+        outcome->status = TRIAL_INVALID;
+        outcome->reason = trial->invalid;
+    }
+}
+
 void trial_run(const struct cell *cell, struct outcome *outcome)
 {
     static void (*const steps[])(struct trial *) = {
-        set_up, threads_start, begin, measure, threads_stop, settle, report,
+        set_up, threads_start, begin, measure, settle, report,
     };
     bool interleaved = strcmp(lfx_param_text(&cell->params, "memory"), "interleaved") == 0;
     int numa_nodes;
@@ -395,10 +443,7 @@ void trial_run(const struct cell *cell, struct outcome *outcome)
     for (size_t step = 0; step < COUNT_OF(steps) && !failure_of(trial); step++)
         steps[step](trial);
     clean_up(trial);
-    if (failure_of(trial)) {
-        outcome->status = TRIAL_FAILED;
-        complain(&outcome->reason, "%s", failure_of(trial));
-    }
+    conclude(trial);
     if (!outcome->stuck) /* Stuck threads may still use all of it. */
         free_trial(trial);
 } /* NOLINT(clang-analyzer-unix.Malloc): the process ends after a stuck trial */

@@ -1,7 +1,7 @@
 /*
  * One run of a cell. trial.c takes it through its phases, threads.c starts and stops its threads,
  * window.c measures, turns.c does so in slices, loops.c has the standard loops, and figures.c takes
- * the workload's results.
+ * the workload's results, of which sense.c asks whether they can be true.
  *
  * Atomics without an explicit order are seq_cst. None of those is on a measured path.
  */
@@ -50,9 +50,12 @@ struct trial {
     const struct cell *cell;
     const lfx_executor *hosted; /* the executor, if it brings its own loops */
     struct outcome *outcome;
+    const lfx_queue *queue; /* the cell's, as attaching.h observes it */
     void *pool;
     pthread_t timing_thread;
-    int64_t compile_ms; /* the total when the window began, and then its rise */
+    int64_t created_ns;
+    lfx_message invalid; /* empty, or why the measurement does not count */
+    int64_t compile_ms;  /* the total when the window began, and then its rise */
     bool has_pool, pool_ending, needs_teardown, window_closed, task_length_changed;
     size_t producers_started, producers_joined;
     int numa_nodes;
@@ -81,6 +84,9 @@ static inline void trial_set_phase(struct trial *trial, lfx_phase phase)
 
 /* trial.c */
 void trial_run(const struct cell *cell, struct outcome *outcome);
+/* These two are for the timing thread. The first reason is kept, and the trial runs to its end. */
+void trial_invalidate(struct trial *trial, const char *format, ...) LFX_BENCH_PRINTF(2, 3);
+void trial_end_watch(struct trial *trial);
 
 /* threads.c. Starting returns once every producer and worker is ready, or the trial has failed. */
 void threads_start(struct trial *trial);
@@ -98,6 +104,10 @@ void window_end(struct trial *trial);
 void window_report(struct trial *trial);
 /* Whether this thread may use what the window measured. If not, the trial fails. */
 bool window_is_readable(struct trial *trial);
+
+/* sense.c. After the window or each slice has closed, and after the workload's report. */
+void sense_check_span(struct trial *trial);
+void sense_check_figures(struct trial *trial);
 
 /* turns.c. Measures the window in slices, and stops the process before, between and after them. */
 void turns_take(struct trial *trial);

@@ -9,6 +9,7 @@
 #include "harness/pages.h"
 #include "harness/support.h"
 #include "harness/trial.h"
+#include "harness/watch.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -123,7 +124,9 @@ static bool end_turn(struct trial *trial, bool redraw)
             unpinned[count++] = member_at(trial, i)->roaming_id;
     layout_hold(&trial->cell->layout, unpinned, count);
     bool drawn = redraw && pages_redraw();
+    trial_end_watch(trial);
     raise(SIGSTOP);
+    watch_begin();
     for (size_t i = 0; i < count; i++)
         if (!layout_unbind(&trial->cell->layout, unpinned[i]))
             lfx_trial_fail(&trial->shared, "a thread could not be given its CPUs back");

@@ -3,6 +3,9 @@
 
 enum { ATTEMPTS = 5 };
 
+/* Well above what reading the CPU clocks takes, and below another thread's turn on a CPU. */
+enum { COSTS_NS = 500000, COSTS_NS_PER_THREAD = 5000 };
+
 /* How long counting may take a thread that keeps its CPU. */
 static int64_t allowance_ns(const struct ledger *ledger)
 {
@@ -38,7 +41,7 @@ static bool has_compiler(const struct trial *trial)
     return trial->hosted && trial->hosted->compile_ms;
 }
 
-static void read_costs(const struct trial *trial, struct edge *edge)
+static void read_costs_once(const struct trial *trial, struct edge *edge)
 {
     /* Reading a running thread's clock also brings the process's clock up to date with it. */
     for (size_t i = 0; i < trial->workers_enrolled; i++)
@@ -47,6 +50,18 @@ static void read_costs(const struct trial *trial, struct edge *edge)
     for (size_t i = 0; i < trial->producers_started; i++)
         producer_cpu_ns += clock_ns(trial->producers[i].cpu_clock);
     edge->reading = meter_read(producer_cpu_ns);
+}
+
+/* Reads again if this thread lost its CPU between the CPU clocks and the time. */
+static void read_costs(const struct trial *trial, struct edge *edge)
+{
+    int64_t threads = (int64_t)(trial->workers_enrolled + trial->producers_started);
+    for (int attempt = 1; attempt <= ATTEMPTS; attempt++) {
+        int64_t before = now_ns();
+        read_costs_once(trial, edge);
+        if (edge->reading.time_ns - before <= COSTS_NS + threads * COSTS_NS_PER_THREAD)
+            return;
+    }
 }
 
 /* Counts again if this thread lost its CPU between the harness's count and the workload's. */
@@ -111,6 +126,7 @@ void window_pause(struct trial *trial)
     for (size_t source = 0; source < trial->ledger.sources; source++)
         sum->finished[source] += last->finished[source] - first->finished[source];
     meter_add(&sum->reading, &first->reading, &last->reading);
+    sense_check_span(trial);
 }
 
 void window_end(struct trial *trial)

@@ -5,9 +5,9 @@
 #include "jvm.h"
 
 #include <stdarg.h>
+#include <stdio.h>
 
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
-#define THREW "Java threw an exception"
 #define JIT_WARMUP_NS INT64_C(1500000000)
 
 enum kind { LINKED, ARRAY, HANDOFF, FORKJOIN };
@@ -74,12 +74,28 @@ static jobject native_checksums(JNIEnv *env, jclass class)
         env, lfx_this_thread.ran, (jlong)lfx_this_thread.sources * (jlong)sizeof(lfx_checksum));
 }
 
-/* Prints the exception, if there was one. */
+static _Thread_local char thrown[sizeof(lfx_message)] = "a thread could not attach to the JVM";
+
+static void note_exception(JNIEnv *env, jthrowable exception)
+{
+    jclass class = (*env)->GetObjectClass(env, exception);
+    jmethodID describe = (*env)->GetMethodID(env, class, "toString", "()Ljava/lang/String;");
+    jstring words = describe ? (*env)->CallObjectMethod(env, exception, describe) : NULL;
+    (*env)->ExceptionClear(env); /* describing it may itself run out of memory */
+    const char *text = words ? (*env)->GetStringUTFChars(env, words, NULL) : NULL;
+    snprintf(thrown, sizeof thrown, "Java threw %s", text ? text : "an exception");
+    if (text)
+        (*env)->ReleaseStringUTFChars(env, words, text);
+}
+
+/* Prints the exception, if there was one, and leaves it in `thrown`. */
 static bool went_well(JNIEnv *env)
 {
     if (!(*env)->ExceptionCheck(env))
         return true;
+    jthrowable exception = (*env)->ExceptionOccurred(env);
     (*env)->ExceptionDescribe(env);
+    note_exception(env, exception);
     return false;
 }
 
@@ -130,7 +146,7 @@ static lfx_status create(enum kind kind, const lfx_executor_setup *setup, void *
     bool fifo = kind == FORKJOIN && setup->options[0] == LOCAL_FIFO;
     if ((!harness && !load_harness(jvm_env())) ||
         !invoke(CREATE, kind, setup->workers, capacity, setup->reject, fifo))
-        return lfx_bench_explain(setup->message, LFX_FAILED, THREW);
+        return lfx_bench_explain(setup->message, LFX_FAILED, "%s", thrown);
     compile_ms(); /* loads its classes now, and not as the window opens */
     the_pool = (struct pool){0};
     *pool = &the_pool;
@@ -141,7 +157,7 @@ static void destroy(void *pool)
 {
     (void)pool;
     if (!invoke(DESTROY) && the_pool.trial)
-        lfx_trial_fail(the_pool.trial, THREW);
+        lfx_trial_fail(the_pool.trial, "%s", thrown);
 }
 
 static lfx_status submit(void *handle, lfx_fn fn, void *arg)
@@ -152,9 +168,11 @@ static lfx_status submit(void *handle, lfx_fn fn, void *arg)
         return LFX_NO_THREAD;
     bool accepted =
         (*env)->CallStaticBooleanMethod(env, harness, methods[SUBMIT].id, (jlong)fn, (jlong)arg);
-    if (!went_well(env))
-        return LFX_FAILED;
-    return accepted ? LFX_OK : LFX_REJECTED;
+    if (went_well(env))
+        return accepted ? LFX_OK : LFX_REJECTED;
+    if (the_pool.trial)
+        lfx_trial_fail(the_pool.trial, "%s", thrown);
+    return LFX_FAILED;
 }
 
 static lfx_status begin(void *pool, lfx_trial *trial)
@@ -166,7 +184,7 @@ static lfx_status begin(void *pool, lfx_trial *trial)
     if (!went_well(env) ||
         !invoke(BIND, phase, (jint)trial->sources, (jlong)trial->key, !trial->has_work,
                 trial->work_is_uniform, (jlong)trial->work_steps))
-        lfx_trial_fail(trial, THREW);
+        lfx_trial_fail(trial, "%s", thrown);
     (*env)->DeleteLocalRef(env, phase);
     return LFX_OK;
 }
@@ -174,7 +192,7 @@ static lfx_status begin(void *pool, lfx_trial *trial)
 static uint64_t submit_run(lfx_trial_thread *self, uint64_t first, uint64_t end)
 {
     if (!invoke(SUBMIT_RUN, (jlong)first, (jlong)((end - first) / LFX_NEXT_ID)))
-        lfx_trial_fail(self->trial, THREW);
+        lfx_trial_fail(self->trial, "%s", thrown);
     return end;
 }
 
@@ -208,7 +226,7 @@ static void round_trips(lfx_trial_thread *self, int64_t gap_ns, lfx_histogram *h
             return;
         int64_t start_ns = lfx_now_ns();
         if (!make_round_trips(self, latencies, count)) {
-            lfx_trial_fail(self->trial, THREW);
+            lfx_trial_fail(self->trial, "%s", thrown);
             return;
         }
         for (size_t i = 0; phase == LFX_PHASE_MEASURING && i < count; start_ns += latencies[i++])
@@ -220,7 +238,7 @@ static void round_trips(lfx_trial_thread *self, int64_t gap_ns, lfx_histogram *h
 static lfx_status start_chain(lfx_trial_thread *self, uint64_t first, lfx_fn on_end)
 {
     if (!invoke(START_CHAIN, (jlong)first, (jlong)on_end))
-        lfx_trial_fail(self->trial, THREW);
+        lfx_trial_fail(self->trial, "%s", thrown);
     return LFX_OK;
 }
 
@@ -258,7 +276,7 @@ static bool prime(const lfx_trial *trial)
 static void pump(lfx_trial_thread *self, lfx_arrivals next, void *context, lfx_fn task)
 {
     if (!prime(self->trial) || !invoke(PUMP, (jlong)next, (jlong)context, (jlong)task))
-        lfx_trial_fail(self->trial, THREW);
+        lfx_trial_fail(self->trial, "%s", thrown);
 }
 
 #define CREATOR(name, kind)                                                                        \

@@ -156,7 +156,7 @@ static bool read_cpus(const char *text, int *cpus, size_t *count, lfx_message *e
     return true;
 }
 
-bool probe_serve(const char *cpus, FILE *requests, FILE *answers, lfx_message *error)
+bool probe_serve(const char *cpus, FILE *requests, struct output *answers, lfx_message *error)
 {
     static struct probe probe; /* outlives the threads that a failed start leaves waiting */
     int numbers[MOST_CPUS];
@@ -174,13 +174,8 @@ bool probe_serve(const char *cpus, FILE *requests, FILE *answers, lfx_message *e
     }
     take_post(probe.posts);
 
-    while (!probe.unbound && fgetc(requests) != EOF) {
-        json_t *reading = take_reading(&probe);
-        json_dumpf(reading, answers, JSON_COMPACT | JSON_REAL_PRECISION(3));
-        json_decref(reading);
-        fputc('\n', answers);
-        fflush(answers);
-    }
+    while (!probe.unbound && !answers->failed && fgetc(requests) != EOF)
+        output_json(answers, take_reading(&probe), JSON_COMPACT | JSON_REAL_PRECISION(3));
 
     probe.ended = true;
     pthread_barrier_wait(&probe.request);

@@ -2,6 +2,8 @@
 #ifndef BENCH_PROBE_H
 #define BENCH_PROBE_H
 
+#include "toolkit/output.h"
+
 #include <lfx/base.h>
 #include <stdio.h>
 
@@ -10,6 +12,6 @@
  * round trip from the first of `cpus` to the others (null with one CPU), and `step_ns`, what eight
  * independent additions take on each. Between requests it uses no CPU. False on a bad CPU list.
  */
-bool probe_serve(const char *cpus, FILE *requests, FILE *answers, lfx_message *error);
+bool probe_serve(const char *cpus, FILE *requests, struct output *answers, lfx_message *error);
 
 #endif

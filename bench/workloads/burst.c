@@ -75,7 +75,7 @@ static void submit_burst(lfx_trial_thread *self, struct bursts *state)
         lfx_status status = trial->submit(self->handle, serve, slot);
         slot->accepted = status == LFX_OK;
         if (status != LFX_OK && status != LFX_REJECTED)
-            lfx_trial_fail(trial, "%s", lfx_strerror(status));
+            lfx_trial_fail(trial, "a submit failed: %s", lfx_strerror(status));
         if (!slot->accepted && atomic_exchange(&slot->unclaimed_id, 0) == 0)
             lfx_trial_fail(trial, "a task ran after being rejected");
     }

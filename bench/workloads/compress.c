@@ -103,8 +103,8 @@ static lfx_status prepare(const lfx_params *params, lfx_plan *plan, lfx_message 
     plan->longest_task_ns = lfx_param_int(params, "block_bytes") * SLOWEST_NS_PER_BYTE;
     plan->usual_task_ns = lfx_param_int(params, "block_bytes") * USUAL_NS_PER_BYTE;
     if (*path && usable_size(path) == 0)
-        return lfx_bench_explain(message, LFX_INVALID, "file: %s must hold from 1 byte to 1 GiB",
-                                 path);
+        return lfx_bench_explain(message, LFX_INVALID,
+                                 "file: it must hold from 1 byte to 1 GiB: %s", path);
     return LFX_OK;
 }
 

@@ -35,7 +35,7 @@ static void start_chains(lfx_trial_thread *self)
         if (status == LFX_OK)
             chain++;
         else if (status != LFX_REJECTED)
-            lfx_trial_fail(trial, "%s", lfx_strerror(status));
+            lfx_trial_fail(trial, "a submit failed: %s", lfx_strerror(status));
     }
 }
 

@@ -1,12 +1,14 @@
 """The compiled tools and shipped sweeps that belong to this command."""
 
 import json
-import subprocess
+import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from lfxlab.errors import UsageError
+from lfxlab.errors import EXIT_OK, EXIT_USAGE, UsageError
 from lfxlab.store import Json
+from lfxlab.sweep.process import run_bench
 
 QUERY_TIMEOUT_S = 60
 
@@ -18,7 +20,13 @@ class Tools:
     sweeps: Path
 
     def build_info(self) -> Json:
-        return self._query("--build-info")
+        info = self._query("--build-info")
+        for key in ("library_path", "jar_path"):
+            if info.get(key):
+                info[key] = _file_name(info[key])
+        if "shared_libraries" in info:
+            info["shared_libraries"] = list(map(_file_name, info["shared_libraries"]))
+        return info
 
     def catalog(self, executor: Path | None = None, workload: Path | None = None) -> Json:
         """What lfx-bench can run. A plug-in is the last of its kind, and is marked as one."""
@@ -30,21 +38,25 @@ class Tools:
         return {path.stem: path for path in sorted(self.sweeps.glob("*.toml"))}
 
     def _query(self, *arguments: str) -> Json:
-        command = [str(self.bench), *arguments]
         shown = " ".join(["lfx-bench", *arguments])
         try:
-            done = subprocess.run(
-                command, stdin=subprocess.DEVNULL, capture_output=True, timeout=QUERY_TIMEOUT_S
-            )
+            done = run_bench([str(self.bench), *arguments], QUERY_TIMEOUT_S, recorded=False)
         except OSError as error:
             raise UsageError(f"cannot run {self.bench}: {error.strerror}") from error
-        except subprocess.TimeoutExpired as error:
-            raise UsageError(f"{shown} gave no answer in {QUERY_TIMEOUT_S} s") from error
-        if done.returncode != 0:
-            message = done.stderr.decode(errors="replace").strip()
-            raise UsageError(message or f"{shown} ended with status {done.returncode}")
+        if done.status == EXIT_USAGE and done.printed:
+            raise UsageError(done.printed)
+        if done.status != EXIT_OK or done.answer is None:
+            raise UsageError(f"{shown}: {done.ending()}")
         try:
-            answer: Json = json.loads(done.stdout)
+            answer: Json = json.loads(done.answer)
         except ValueError as error:
             raise UsageError(f"{shown} printed something other than JSON: {error}") from error
         return answer
+
+
+def _file_name(spelled: str) -> str:
+    """lfx-bench writes \\xNN for a byte that JSON cannot hold."""
+    name = spelled.encode()
+    if not os.path.exists(name):
+        name = re.sub(rb"\\x([0-9a-f]{2})", lambda escape: bytes([int(escape[1], 16)]), name)
+    return os.fsdecode(name)

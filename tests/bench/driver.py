@@ -76,7 +76,7 @@ def trial(*flags, expect="ok", **params):
     return record
 
 
-def sliced_trial(between=lambda pid: None, **params):
+def sliced_trial(between=lambda pid: None, expect="ok", **params):
     """Gives a trial its turns, and calls `between` while it is frozen. Returns it and its stops."""
     params = {"take-turns": 2_000_000, "seconds": 0.064, "warmup": 0.005, **params}
     with tempfile.NamedTemporaryFile("r") as file:
@@ -94,7 +94,7 @@ def sliced_trial(between=lambda pid: None, **params):
                 watchdog.cancel()
                 process.kill()
         record = strict_json(file.read())
-    assert record["status"] == "ok", record["reason"]
+    assert record["status"] == expect, record["reason"]
     check_record(record, params.get("workload", "throughput"))
     return record, stops
 

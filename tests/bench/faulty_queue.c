@@ -1,4 +1,5 @@
-/* A queue plug-in that mishandles its fifth item in the way that the option `fault` names. */
+/* A queue plug-in that mishandles its fifth item in the way that the option `fault` names.
+ * It takes as many threads as $MOST_THREADS says. */
 #include <lfx/queue.h>
 
 #include <pthread.h>
@@ -72,6 +73,13 @@ static size_t size(void *queue, void *thread)
     return count;
 }
 
+static lfx_status attach(void *queue, unsigned id, void **thread)
+{
+    (void)queue, (void)thread;
+    const char *most = getenv("MOST_THREADS");
+    return most && id >= strtoul(most, NULL, 10) ? LFX_INVALID : LFX_OK;
+}
+
 static const char *const faults[] = {"none", "lose", "repeat", "replace", NULL};
 static const lfx_queue_option options[] = {
     {"fault", "What happens to the fifth item", NONE, NONE, REPLACE, faults},
@@ -90,4 +98,5 @@ const lfx_queue lfx_queue_plugin = {
     .poll = poll,
     .size = size,
     .options = options,
+    .attach = attach,
 };

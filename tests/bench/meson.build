@@ -11,6 +11,16 @@ bench_test_modules = [
   shared_module('faulty', 'faulty_queue.c', name_prefix: '', dependencies: lfx_dep),
   shared_module('fake_counts', 'fake_counts.c', name_prefix: ''),
   shared_module('refused_counters', 'refused_counters.c', name_prefix: ''),
+  shared_module('odd_clock', 'odd_clock.c', name_prefix: ''),
+  shared_module('unruly_queue', 'faulty_queue.c', 'unruly.cpp', name_prefix: '', dependencies: lfx_dep),
+  shared_module(
+    'unruly_relaxed',
+    '../check/faulty_locked.c',
+    'unruly.cpp',
+    c_args: '-DORDER=LFX_ORDER_RELAXED',
+    name_prefix: '',
+    dependencies: lfx_dep,
+  ),
   shared_module('slowed', '../pairing/slowed.c', name_prefix: '', dependencies: lfx_dep),
 ]
 
@@ -20,6 +30,9 @@ plugin_sources = {
   'my_executor': '../../examples/my_executor.c',
   'odd_workload': 'odd_workload.c',
   'odd_executor': 'odd_executor.c',
+  'unsound_workload': 'unsound_workload.c',
+  'unruly_workload': ['../../examples/my_workload.c', 'unruly.cpp'],
+  'unruly_executor': ['../../examples/my_executor.c', 'unruly.cpp'],
 }
 foreach name, source : plugin_sources
   bench_test_modules += shared_module(name, source, kwargs: as_plugin)
@@ -48,14 +61,15 @@ bench_test_modules += executable(
   include_directories: [public_include, harness_include],
 )
 
+bench_suites = ['command', 'faults', 'output', 'plugins', 'terms', 'turns', 'validity', 'workloads']
 if lfx_python != '' and not meson.is_cross_build()
-  foreach name : ['command', 'faults', 'plugins', 'terms', 'turns', 'workloads'] + (jdk.found() ? ['jdk'] : [])
+  foreach name : bench_suites + (jdk.found() ? ['jdk'] : [])
     test(
       name,
       find_program(lfx_python),
       args: ['-B', '-m', 'pytest', '-q', '-p', 'no:cacheprovider', files('test_@0@.py'.format(name))],
       env: {'LFX_BUILD': meson.project_build_root(), 'JAVA_HOME': java_home},
-      depends: [lfx_bench, bench_test_modules],
+      depends: [lfx_bench, lfx_check, bench_test_modules],
       suite: name == 'jdk' ? 'jdk' : 'bench',
       timeout: 300,
     )

@@ -33,6 +33,10 @@ static void setup(lfx_trial *trial)
 {
     if (is("asks-late"))
         lfx_param_int(trial->params, "motto");
+    if (is("aborts")) {
+        puts("out of luck");
+        abort();
+    }
     if (is("setup-fails"))
         lfx_trial_fail(trial, "no data");
 }

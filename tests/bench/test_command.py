@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from driver import BUILD_INFO, CATALOG, FAULTY, WORKLOADS, bench, strict_json, trial
+from driver import BUILD_INFO, CATALOG, FAULTY, PROGRAM, WORKLOADS, bench, strict_json, trial
 
 ROOT = Path(__file__).resolve().parents[2]
 COMPARE = Path("/usr/share/benchmark/compare.py")
@@ -47,7 +47,13 @@ COMPARE = Path("/usr/share/benchmark/compare.py")
         ("--nope", "nope"),
         ("stray", "stray"),
         ("--benchmark_nope=1", "benchmark_nope"),
-        ("--benchmark_format=nope", "--benchmark_"),
+        ("--benchmark_format=nope", "--benchmark_format must be one of"),
+        ("--benchmark_out_format=nope", "--benchmark_out_format"),
+        ("--benchmark_time_unit=h", "--benchmark_time_unit"),
+        ("--benchmark_color=", "--benchmark_color"),
+        ("--benchmark_repetitions=-1", "--benchmark_repetitions"),
+        ("--benchmark_out file", "--benchmark_NAME=VALUE"),
+        (f"--workload=compress --file=/{'long/' * 60}", "No such file"),
         ("--benchmark_filter=nope", "nope"),
     ],
 )
@@ -55,6 +61,33 @@ def test_bad_input_is_refused_by_name(flags, cause):
     process = bench(*flags.split())
     assert process.returncode == 2
     assert cause in process.stderr
+
+
+@pytest.mark.parametrize(
+    "name, value, advice",
+    [
+        ("min_time", "2", "--seconds"),
+        ("min_warmup_time", "1000", "--warmup"),
+        ("enable_random_interleaving", "true", "lfx sweep"),
+        ("perf_counters", "CYCLES", "--record"),
+    ],
+)
+def test_a_setting_of_google_benchmark_that_has_no_effect_says_what_has(name, value, advice):
+    flag, variable = f"--benchmark_{name}", f"BENCHMARK_{name.upper()}"
+    for spelling, done in [
+        (flag, bench(f"{flag}={value}", seconds=0.01, warmup=0)),
+        (variable, bench(env={variable: value}, seconds=0.01, warmup=0)),
+    ]:
+        assert done.returncode == 0 and done.stdout.count("manual_time") == 1
+        warning = done.stderr.splitlines()[0]
+        assert f"{spelling} has no effect" in warning and advice in warning
+
+
+@pytest.mark.skipif(BUILD_INFO["sanitizer"] != "none", reason="a sanitizer needs the addresses")
+def test_more_repetitions_than_memory_holds_are_refused():
+    command = ["sh", "-c", 'ulimit -v 2000000; exec "$0" --benchmark_repetitions=2000000000']
+    done = subprocess.run([*command, PROGRAM], capture_output=True, text=True, timeout=120)
+    assert done.returncode == 2 and "--benchmark_repetitions" in done.stderr
 
 
 @pytest.mark.parametrize(

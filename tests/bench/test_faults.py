@@ -49,6 +49,16 @@ def test_the_same_queue_passes_without_its_fault(workload):
     assert record["options"] == {"fault": "none"}
 
 
+@pytest.mark.parametrize(
+    "workload, most", [("queue", 1), ("throughput", 0), ("throughput", 2), ("throughput", 3)]
+)
+def test_a_failed_attach_names_the_queue_and_the_thread(workload, most):
+    """In a pool, those are its own thread, a worker and a producer."""
+    env = {"MOST_THREADS": str(most)}
+    record = trial(workload=workload, executor=FAULTY, workers=2, env=env, expect="failed")
+    assert record["reason"].startswith(f"queue 'faulty': attach failed for thread id {most}: inv")
+
+
 def test_each_failed_repetition_is_recorded():
     found = records(
         "--benchmark_repetitions=2", "--benchmark_report_aggregates_only=true",

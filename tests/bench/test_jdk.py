@@ -52,6 +52,12 @@ def test_a_missing_jvm_fails_with_its_remedy(tmp_path):
     assert "LFX_JAVA_HOME" in record["reason"]
 
 
+def test_an_exception_is_the_reason_of_its_trial():
+    env = {"_JAVA_OPTIONS": "-Xmx256m"}
+    record = trial(expect="failed", executor="jdk-array", capacity=2**30, env=env)
+    assert "java.lang.OutOfMemoryError" in record["reason"]
+
+
 def test_the_build_names_its_jar():
     assert BUILD_INFO["jar_path"].endswith("lfx-bench.jar")
 

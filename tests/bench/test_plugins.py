@@ -80,7 +80,7 @@ def test_the_harness_and_its_workloads_and_peers_meet_only_in_the_header():
         text = "".join(path.read_text() for path in (ROOT / "bench" / folder).glob("*.[ch]*"))
         return set(re.findall(r'#include "(?:\.\./)?(\w+)/', text))
 
-    assert includes("harness") == {"harness"}
+    assert includes("harness") == {"harness", "toolkit"}
     assert includes("workloads") == includes("peers") == set()
 
 

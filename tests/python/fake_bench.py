@@ -1,8 +1,10 @@
 """A stand-in for lfx-bench that answers at once, and misbehaves on request.
 
 Its executors are named for what they do. A "plug-in" is a text file that holds its rate. Files
-beside it steer it: `hang-at` holds the number of the run that hangs, `rebuild-at` of the one during
-which it changes. The workload `steady` takes turns, and logs each in the file `turns`.
+beside it steer it: `hang-at` holds the numbers of the runs that hang, `rebuild-at` of those during
+which it changes, `invalid-at` of those that are invalid and `suspend-at` of those that stop the
+sweep. With `coarse`, the probe reads 0. The workload `steady` takes turns, and logs each in the
+file `turns`.
 """
 
 import json
@@ -15,7 +17,7 @@ HOME = os.path.dirname(__file__)
 RATES = {"default": 4000, "linked": 1000, "ring": 2000, "peer": 3000}
 FAULTS = ["crash", "lose", "mute", "bad-exit", "leave-child", "busy", "idle"]
 FAULTS += ["crash-later", "hang-later", "skip-turns", "extra-turns", "erratic", "unsliced", "large"]
-FAULTS += ["suspend-sweep"]
+FAULTS += ["flood", "stop"]
 SLICES = 4
 SEGMENT = {"name": "segment", "min": 2, "max": 4096, "words": None}
 BACKOFF = {"name": "backoff", "min": 0, "max": 1, "words": ["none", "pause"]}
@@ -74,7 +76,7 @@ def catalog(plugin):
 
 def due(name, run):
     path = os.path.join(HOME, name)
-    return os.path.exists(path) and int(open(path).read()) == run
+    return os.path.exists(path) and str(run) in open(path).read().split()
 
 
 def leave_child():
@@ -100,6 +102,17 @@ def act(executor, given, record):
         time.sleep(600)
     if executor == "crash":
         print("about to [bold]crash", file=sys.stderr, flush=True)
+        os.kill(os.getpid(), 10)
+    if due("suspend-at", run):
+        os.kill(os.getppid(), signal.SIGSTOP)
+    if due("invalid-at", run):
+        record.update(status="invalid", reason="it dozed")
+    if executor == "stop":
+        os.kill(os.getpid(), signal.SIGSTOP)
+    if executor == "flood":
+        for _ in range(300):
+            os.write(2, b"chatter\n" * 2**17)
+        print("stderr is a file of", os.fstat(2).st_size, "bytes", file=sys.stderr, flush=True)
         os.kill(os.getpid(), 10)
     if executor == "mute":
         sys.exit(0)
@@ -127,8 +140,6 @@ def take_turns(executor, given, record):
             if turn == 1 and executor == "hang-later":
                 leave_child()
                 time.sleep(600)
-            if (turn, event, executor) == (1, "begin", "suspend-sweep"):
-                os.kill(os.getppid(), signal.SIGSTOP)
     os.kill(os.getpid(), signal.SIGSTOP)
     del ballast
     rate = RATES.get(executor, 1000) + int(given["seed"]) % (500 if executor == "erratic" else 2)
@@ -138,12 +149,12 @@ def take_turns(executor, given, record):
 
 def probe(cpus):
     for _ in sys.stdin:
-        steps = [0.5] * len(cpus)
+        steps = [0 if os.path.exists(os.path.join(HOME, "coarse")) else 0.5] * len(cpus)
         print(json.dumps({"line_ns": 100 if cpus[1:] else None, "step_ns": steps}), flush=True)
 
 
 def main(arguments):
-    switches = ("--list", "--build-info", "--dry-run")
+    switches = ("--list", "--build-info", "--dry-run", "--no-table")
     pairs = [word for word in arguments if word not in switches]
     given = {key[2:]: value for key, value in zip(pairs[::2], pairs[1::2])}
     executor = given.get("executor", "")

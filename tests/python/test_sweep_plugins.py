@@ -14,11 +14,12 @@ from lfxlab.sweep import technique
 from lfxlab.sweep.workloads import REPORT_COLUMNS
 
 SHORT = "repetitions = 2\nseconds = 0.01\nwarmup = 0\n"
+UNRULY = ["unruly_queue", "unruly_executor", "unruly_workload"]
 
 
 @pytest.fixture
 def lfx(lfx, build):
-    for name in ("my_workload", "my_executor", "odd_workload", "odd_executor"):
+    for name in ("my_workload", "my_executor", "odd_workload", "odd_executor", *UNRULY):
         shutil.copy(build / f"tests/bench/{name}.so", lfx.folder)
     return lfx
 
@@ -207,3 +208,30 @@ def test_a_recommendation_keeps_the_wait_options_that_were_measured(lfx):
     lfx.run("sweep", "study.toml", "--out", "out")
     page = html.unescape((lfx.out / "report.html").read_text())
     assert 'config.wait_options = "spin_ns=777";' in page
+
+
+def test_plugins_that_print_as_they_load_can_be_swept(lfx):
+    lfx.write(
+        """
+        repetitions = 1
+        seconds = 0.01
+        warmup = 0
+        workload = "unruly_workload.so"
+        executor = ["unruly_queue.so", "unruly_executor.so"]
+        """
+    )
+    # Google Benchmark's variables are not for a sweep's processes.
+    lfx.sweep(env={**os.environ, "UNRULY": "chatters", "BENCHMARK_FORMAT": "nope"})
+    assert {trial["status"] for trial in lfx.result().trials} == {"ok"}
+
+
+def test_a_plugin_that_crashes_as_it_loads_is_refused_with_the_cause_first(lfx):
+    lfx.write('workload = "throughput"\nexecutor = "unruly_queue.so"')
+    done = lfx.sweep(status=2, env={**os.environ, "UNRULY": "aborts"})
+    assert done.stderr.splitlines()[0].endswith("signal 6, Aborted: the licence has expired")
+
+
+def test_a_crash_in_a_trial_is_stored_without_google_benchmarks_banner(lfx):
+    lfx.write(SHORT.replace("= 2", "= 1") + 'workload = "odd_workload.so"')
+    lfx.sweep(status=1, env={**os.environ, "ODD": "aborts"})
+    assert {trial["reason"] for trial in lfx.result().trials} == {"signal 6, Aborted: out of luck"}

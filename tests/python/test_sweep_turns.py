@@ -2,9 +2,7 @@
 
 import itertools
 import json
-import os
 import signal
-import time
 from collections import Counter
 
 import pytest
@@ -65,27 +63,14 @@ def test_a_member_that_crashes_or_hangs_costs_only_its_own_trial(fake):
 
 
 @pytest.mark.parametrize("stray", ["skip-turns", "extra-turns"])
-def test_a_set_that_ran_out_of_turn_is_run_once_more_and_then_fails_whole(fake, stray):
+def test_a_set_that_ran_out_of_turn_is_run_once_more_and_is_then_invalid(fake, stray):
     fake.write(study(stray))
     assert "running it again" in fake.sweep(status=1).stderr
     trials = fake.result().trials
     assert (len(trials), len(fake.runs())) == (3, 6)
     for trial in trials:
         assert "out of turn" in trial["reason"] and stray in trial["reason"]
-        assert (trial["status"], set(trial["metrics"].values())) == ("failed", {None})
-
-
-def test_a_sweep_that_was_suspended_does_not_blame_the_member_whose_turn_it_was(fake):
-    fake.write(study("suspend-sweep", timeout=2))
-    with fake.start_sweep() as sweep:
-        try:
-            os.waitid(os.P_PID, sweep.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
-            time.sleep(2.1)  # for longer than the timeout
-            sweep.send_signal(signal.SIGCONT)
-            sweep.communicate(timeout=120)
-        finally:
-            sweep.kill()
-    assert [trial["status"] for trial in fake.result().trials] == ["ok"] * 3
+        assert (trial["status"], set(trial["metrics"].values())) == ("invalid", {None})
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])

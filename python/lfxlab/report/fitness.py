@@ -9,12 +9,16 @@ from lfxlab.report.study import Cell, System
 from lfxlab.report.tables import Row, Table
 from lfxlab.report.terms import plugin_build
 from lfxlab.report.units import ABSENT, noise
+from lfxlab.store import Json
+from lfxlab.sweep.capture import PIPE_BYTES
 from lfxlab.sweep.compilation import is_optimised
 from lfxlab.words import plural
 
 # Above this share of disturbed trials, the medians themselves are suspect.
 DISTURBED_SHARE = 0.2
 STEAL_SHARE = 0.01
+# Beyond twice the window and this, a trial was starved, or suspended before lfx could tell.
+OVERRUN_S = 0.5
 # With a noise floor above this, even a difference that matters to everyone is lost in it.
 NOISE_LIMIT = 0.25
 
@@ -123,6 +127,32 @@ def _load(cells: Sequence[Cell]) -> Iterator[Reason]:
             )
 
 
+def _overran(trial: Json) -> bool:
+    asked = (trial.get("params") or {}).get("seconds")
+    return bool(asked and (trial["metrics"].get("window_s") or 0) > 2 * asked + OVERRUN_S)
+
+
+def _validity(cells: Sequence[Cell]) -> Iterator[Reason]:
+    trials = [t for cell in cells for t in cell.trials if t["status"] != "unsupported"]
+    total = plural(len(trials), "trial")
+    if invalid := [trial for cell in cells for trial in cell.invalid]:
+        yield Reason(
+            f"Invalid, and left out: {len(invalid):,} of {total} ({invalid[0]['reason']}).",
+            len(invalid) > DISTURBED_SHARE * len(trials),
+        )
+    if repeated := [t["repeated_because"] for t in trials if t.get("repeated_because")]:
+        yield Reason(f"Run a second time: {len(repeated):,} of {total} ({repeated[0]}).")
+    if overran := sum(_overran(trial) for cell in cells for trial in cell.ok):
+        yield Reason(f"The window lasted far too long in {overran:,} of {total}; they are kept.")
+    if noisy := sum(t.get("printed_bytes", 0) > PIPE_BYTES for cell in cells for t in cell.ok):
+        yield Reason(
+            f"A plug-in printed over {PIPE_BYTES // 1024} KiB in {noisy:,} of {total}, "
+            "which may be part of what they measured."
+        )
+    if idle := sum(cell.idle for cell in cells if not cell.control):
+        yield Reason(f"No task finished in any window of {plural(idle, 'cell')}.")
+
+
 def _plugins(cells: Sequence[Cell]) -> Iterator[Reason]:
     builds = {cell.executor: plugin_build(cell) for cell in cells if cell.ok}
     builds.update({cell.workload: cell.workload_info.get("build") for cell in cells if cell.ok})
@@ -210,6 +240,7 @@ def _resolution(experiment: Experiment) -> Iterator[Reason]:
 def _own(experiment: Experiment) -> list[Reason]:
     controls = [match.cell for match in experiment.controls]
     reasons = [*_load([*experiment.cells, *controls]), *_plugins(experiment.cells)]
+    reasons += _validity([*experiment.cells, *controls])
     return [*reasons, *_coverage(experiment, controls), *_resolution(experiment)]
 
 

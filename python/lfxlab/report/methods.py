@@ -125,7 +125,15 @@ def _procedure(study: Study) -> str:
     disturbed = sum(1 for trial in trials if trial.get("disturbed"))
     failed = sum(len(cell.failures) for cell in study.cells)
     text += f" Of {plural(len(trials), 'trial')}, {failed:,} failed and {disturbed:,} were "
-    return text + "flagged as disturbed by other load; no successful trial was discarded."
+    text += "flagged as disturbed by other load; "
+    invalid = sum(len(cell.invalid) for cell in study.cells)
+    repeated = sum(1 for trial in trials if trial.get("repeated_because"))
+    if not invalid and not repeated:
+        return text + "no successful trial was discarded."
+    return text + (
+        f"because of a suspension or a faulty clock, {repeated:,} replaced a first attempt and "
+        f"{invalid:,} were left out. No other trial was discarded."
+    )
 
 
 def _statistics(study: Study) -> str:

@@ -12,6 +12,7 @@ from lfxlab.errors import UsageError
 from lfxlab.report import corrections, units
 from lfxlab.report.states import State, States
 from lfxlab.store import Json, Result
+from lfxlab.sweep.validity import INVALID
 
 
 @dataclass(eq=False)
@@ -136,7 +137,18 @@ class Cell:
 
     @cached_property
     def failures(self) -> list[Json]:
-        return [trial for trial in self.trials if trial["status"] not in ("ok", "unsupported")]
+        blameless = ("ok", "unsupported", INVALID)
+        return [trial for trial in self.trials if trial["status"] not in blameless]
+
+    @cached_property
+    def invalid(self) -> list[Json]:
+        """Their cause lies outside the executor, so the others are still a fair sample."""
+        return [trial for trial in self.trials if trial["status"] == INVALID]
+
+    @cached_property
+    def idle(self) -> bool:
+        """Whether no task finished in any of its windows."""
+        return bool(self.values("completed")) and not self.count("completed")
 
     @cached_property
     def params_in_effect(self) -> Json:
@@ -188,6 +200,8 @@ class Cell:
 
     def contrast(self, reference: "Cell", metric: str) -> stats.Contrast | None:
         """This cell over `reference`, from the rounds or the batches that they share."""
+        if self.idle and reference.idle:
+            return None  # 0 beside 0 is no evidence that they are alike
         if self.paired and reference.paired:
             ratios = self.ratios(reference, metric)
             if stats.can_pair(ratios):
@@ -200,7 +214,7 @@ class Cell:
 
     def contrast_in(self, reference: "Cell", state: State) -> stats.Contrast | None:
         ratios = self.ratios(reference, self.primary, state)
-        if not stats.can_pair(ratios):
+        if not stats.can_pair(ratios) or (self.idle and reference.idle):
             return None
         return stats.paired_contrast(ratios, self.margin, self.precision.get("pilot"))
 
@@ -220,6 +234,8 @@ class Cell:
         statuses = Counter(trial["status"] for trial in self.trials if trial["status"] != "ok")
         if not self.trials or set(statuses) == {"unsupported"}:
             return ["unsupported" if self.trials else "not run"]
+        if self.ok:
+            del statuses[INVALID]  # no objection to the cell; the report's fitness counts them
         counts = {
             **statuses,
             f"no {self.primary}": len(self.ok) - len(self.values(self.primary)),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from lfxlab.store import Json
 from lfxlab.sweep.cells import CellPlan
+from lfxlab.sweep.validity import INVALID
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,8 @@ class Slot:
 
 def extension(cells: list[CellPlan], batches: list[Json], trials: list[Json]) -> Json | None:
     """The batch that brings every cell to its repetitions; None if the earlier ones do."""
-    planned = Counter(trial["cell"] for trial in trials if not trial.get("anchor"))
+    counted = (t for t in trials if not t.get("anchor") and t["status"] != INVALID)
+    planned = Counter(trial["cell"] for trial in counted)
     planned.update(slot.cell.id for slot in _open(cells, batches, trials))
     rounds = Counter({cell.id: cell.experiment.repetitions for cell in cells}) - planned
     if not rounds:

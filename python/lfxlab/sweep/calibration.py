@@ -4,11 +4,11 @@ Left to itself each process would calibrate again, and a change of clock speed a
 make its tasks longer or shorter than its rivals'.
 """
 
-import json
 import statistics
 from pathlib import Path
 
 from lfxlab.errors import UsageError
+from lfxlab.sweep import trial, validity
 from lfxlab.sweep.cells import CellPlan
 from lfxlab.sweep.process import run_bench
 
@@ -27,10 +27,11 @@ def is_needed(cell: CellPlan) -> bool:
 
 
 def measure(bench: Path) -> float:
+    command = [str(bench), *ARGUMENTS]
     samples: list[float] = []
     for _ in range(SAMPLES):
-        outcome = run_bench([str(bench), *ARGUMENTS], TIMEOUT_S)
-        if outcome.status != 0:
-            raise UsageError(f"lfx-bench cannot calibrate its tasks: {outcome.stderr}")
-        samples.append(json.loads(outcome.record)["metrics"][WORK_RATE])
+        record = validity.measured(lambda: trial.judged(run_bench(command, TIMEOUT_S)))
+        if record["status"] != "ok":
+            raise UsageError(f"lfx-bench cannot calibrate its tasks: {record['reason']}")
+        samples.append(record["metrics"][WORK_RATE])
     return statistics.median(samples)

@@ -1,6 +1,7 @@
 """Reads the machine's state, in a process of its own that knows no executor."""
 
 import json
+import math
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +13,8 @@ from lfxlab.sweep import process
 
 # Each further CPU lengthens a reading, and every slice stores one.
 MAX_CPUS = 8
-TIMEOUT_S = 600
+TIMEOUT_S = 600  # for each reading
+MAX_READING_BYTES = 4096
 
 
 class Probe:
@@ -24,13 +26,12 @@ class Probe:
         """One reading, left unparsed so that the next slice follows at once."""
         requests, answers = self._child.process.stdin, self._child.process.stdout
         assert requests and answers
-        self._child.own_s = 0.0  # its timeout is for each reading
+        self._child.renew_timeout()
         with self._child.watched(), suppress(BrokenPipeError):
             os.write(requests.fileno(), b"\n")
-            if answer := answers.readline():
+            if answer := answers.readline(MAX_READING_BYTES):
                 return answer
-        outcome = self._child.finish()
-        cause = outcome.stderr or f"it ended with status {outcome.status}"
+        cause = self._child.finish().ending()
         raise UsageError(f"cannot probe the machine: {cause}. Finished trials are kept")
 
     def stored(self, readings: list[bytes]) -> Json:
@@ -44,6 +45,14 @@ class Probe:
         assert self._child.process.stdin
         self._child.process.stdin.close()
         return self._child.finish().cpu_s
+
+
+def nonsense(stored: Json) -> str | None:
+    """Why a trial's readings cannot be true. Each spans microseconds, so none is 0."""
+    times = [*stored["line_ns"], *(step for steps in stored["step_ns"] for step in steps)]
+    if all(time is None or 0 < time < math.inf for time in times):
+        return None
+    return "the probe's clock stood still or went backwards"
 
 
 def sample(cpus: Iterable[int]) -> list[int]:

@@ -3,20 +3,25 @@
 import os
 import signal
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import IO
+
+from lfxlab.sweep.capture import Capture, cause_first
 
 # Leads the trial's process group and kills it when its input closes, which the kernel sees to
 # however the sweep ends, kill -9 included.
 GUARD = ["/bin/sh", "-c", "trap '' HUP INT TERM; read -r line; kill -s KILL 0"]
 
-# In memory, so that a full disk cannot pass for a failed trial.
-SCRATCH = "/dev/shm"
-STDERR_TAIL_BYTES = 2000
+# Of all that a child prints, what is kept for the reason of a crash.
+PRINTED_TAIL_BYTES = 2000
+# A record with 2,048 threads, 2,000 slices and a full histogram is well under this.
+MAX_ANSWER_BYTES = 4 * 2**20
+
+# The watchdog counts a timeout in so many steps. A frozen container gets no signal, but however
+# long it stands still, that takes only one of them.
+TIMEOUT_STEPS = 8
 
 # A scheduler or a shutdown sends these to every process of a job, in no particular order.
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL)
@@ -26,48 +31,71 @@ STOP_GRACE_S = 1.0
 @dataclass(frozen=True)
 class Outcome:
     status: int  # the exit status, or minus the signal
-    timed_out: bool
-    record: bytes
-    stderr: str
+    timed_out_s: float | None
+    stopped: bool  # by something other than the sweep
+    answer: bytes | None  # None if it was too long
+    printed: str  # its end, with the likely cause of a death first
+    printed_bytes: int
     cpu_s: float
+
+    def ending(self, detail: str = "") -> str:
+        """What became of a process that did not do as asked, and its last words."""
+        if self.timed_out_s:
+            how = f"still running after {self.timed_out_s:.3g} s"
+        elif self.status < 0:
+            how = f"signal {-self.status}, {signal.strsignal(-self.status)}"
+        elif self.answer is None:
+            how = f"it wrote over {MAX_ANSWER_BYTES // 2**20} MiB of results"
+        else:
+            how = f"exit status {self.status}{detail}"
+        return f"{how}: {self.printed}" if self.printed else how
 
 
 class Child:
     """An lfx-bench process. Only the time for which the sweep waits on it counts as its own."""
 
     def __init__(
-        self, process: subprocess.Popen[bytes], files: tuple[IO[bytes], IO[bytes]], timeout_s: float
+        self,
+        process: subprocess.Popen[bytes],
+        group: int,
+        captures: tuple[Capture, Capture],
+        timeout_s: float,
     ) -> None:
         self.process = process
         self.own_s = 0.0
-        self._record, self._stderr = files
-        self._timeout_s = timeout_s
+        self._group = group
+        self._answer, self._printed = captures
+        self._timeout_s = self._left_s = timeout_s
         self._timed_out = False
         self._cpu_s = 0.0
+
+    def renew_timeout(self) -> None:
+        self._left_s = self._timeout_s
 
     @contextmanager
     def watched(self, awaited: int = 0) -> Iterator[None]:
         """It is not to blame for the time that the sweep itself was suspended, as by Ctrl-Z."""
-        started = 0.0
+        step_s = self._timeout_s / TIMEOUT_STEPS
+        started = stepped = time.monotonic()
 
-        def fire(*_: object) -> None:
-            if not self._event(awaited | os.WNOHANG):
+        def count() -> None:
+            nonlocal stepped
+            earlier, stepped = stepped, time.monotonic()
+            self._left_s -= min(stepped - earlier, step_s)
+
+        def step(*_: object) -> None:
+            count()
+            if self._left_s <= 0 and not self._event(awaited | os.WNOHANG):
                 self._kill()
 
-        def start(*_: object) -> None:
-            nonlocal started
-            started = time.monotonic()
-            signal.setitimer(signal.ITIMER_REAL, max(self._timeout_s - self.own_s, 0.001))
-
-        signal.signal(signal.SIGALRM, fire)
-        signal.signal(signal.SIGCONT, start)
-        start()
+        signal.signal(signal.SIGALRM, step)
+        signal.setitimer(signal.ITIMER_REAL, step_s, step_s)
         try:
             yield
         finally:
-            signal.signal(signal.SIGCONT, lambda *_: None)
             signal.setitimer(signal.ITIMER_REAL, 0)
-            self.own_s += time.monotonic() - started
+            count()
+            self.own_s += stepped - started
 
     def _kill(self) -> None:
         self._timed_out = True
@@ -81,7 +109,7 @@ class Child:
     def take_turn(self, first: bool = False) -> bool:
         """Lets it run until it stops itself, with all its threads. False if it ended instead."""
         with self.watched(os.WSTOPPED):
-            if self.own_s >= self._timeout_s:
+            if self._left_s <= 0:
                 self._kill()
             elif not first:
                 os.kill(self.process.pid, signal.SIGCONT)
@@ -89,18 +117,28 @@ class Child:
         return event is not None and event.si_code == os.CLD_STOPPED
 
     def finish(self) -> Outcome:
-        """Lets it run to its end, and collects what it wrote for --record."""
+        """Waits for its end, and collects what it wrote."""
+        stopped = False
         with self.watched():
-            os.kill(self.process.pid, signal.SIGCONT)
-            self._event()
+            while (event := self._event(os.WSTOPPED)) and event.si_code == os.CLD_STOPPED:
+                stopped = True
+                os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WNOHANG)  # seen now
         self.reap()
         status = self.process.returncode
         timed_out = self._timed_out and status == -signal.SIGKILL
         if -status in STOP_SIGNALS and not timed_out:
             time.sleep(STOP_GRACE_S)  # if the sweep is being stopped too, this was no crash
-        self._stderr.seek(max(0, self._stderr.seek(0, os.SEEK_END) - STDERR_TAIL_BYTES))
-        stderr = self._stderr.read().decode(errors="replace").strip()
-        return Outcome(status, timed_out, self._record.readline(), stderr, self._cpu_s)
+        os.killpg(self._group, signal.SIGKILL)  # what it started would hold its pipes open
+        answer, printed = self._answer.kept(), self._printed.kept()
+        return Outcome(
+            status,
+            self._timeout_s if timed_out else None,
+            stopped,
+            answer if self._answer.total <= MAX_ANSWER_BYTES else None,
+            cause_first(printed.decode(errors="backslashreplace").strip()),
+            self._printed.total,
+            self._cpu_s,
+        )
 
     def reap(self) -> None:
         if self.process.returncode is None:
@@ -111,25 +149,33 @@ class Child:
 
 
 @contextmanager
-def started(command: list[str], timeout_s: float, piped: bool = False) -> Iterator[Child]:
+def started(
+    command: list[str], timeout_s: float, piped: bool = False, recorded: bool = True
+) -> Iterator[Child]:
+    """Its answer is what it writes for --record, or if it is not `recorded`, its output."""
+    answer, printed = Capture(MAX_ANSWER_BYTES), Capture(PRINTED_TAIL_BYTES)
+    descriptor = answer.sink.fileno()
+    record = ["--no-table", "--record", f"/proc/self/fd/{descriptor}"] if recorded else []
     with ExitStack() as stack:
-        record = stack.enter_context(tempfile.TemporaryFile(dir=SCRATCH))
-        stderr = stack.enter_context(tempfile.TemporaryFile(dir=SCRATCH))
-        process = subprocess.Popen(
-            [*command, "--record", f"/proc/self/fd/{record.fileno()}"],
-            stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
-            stdout=subprocess.PIPE if piped else subprocess.DEVNULL,
-            stderr=stderr,
-            pass_fds=[record.fileno()],
-            process_group=stack.enter_context(_process_group()),
-        )
-        child = Child(stack.enter_context(process), (record, stderr), timeout_s)
-        stack.callback(child.reap)
+        with answer.sink, printed.sink:
+            group = stack.enter_context(_process_group())
+            process = subprocess.Popen(
+                [*command, *record],
+                stdin=subprocess.PIPE if piped else subprocess.DEVNULL,
+                stdout=subprocess.PIPE if piped else subprocess.DEVNULL if record else descriptor,
+                stderr=printed.sink,
+                pass_fds=[descriptor] if recorded else [],
+                process_group=group,
+                # Google Benchmark's settings are for `lfx bench`, and mean nothing to a sweep.
+                env={k: v for k, v in os.environ.items() if not k.startswith("BENCHMARK_")},
+            )
+            child = Child(stack.enter_context(process), group, (answer, printed), timeout_s)
+            stack.callback(child.reap)
         yield child
 
 
-def run_bench(command: list[str], timeout_s: float) -> Outcome:
-    with started(command, timeout_s) as child:
+def run_bench(command: list[str], timeout_s: float, recorded: bool = True) -> Outcome:
+    with started(command, timeout_s, recorded=recorded) as child:
         return child.finish()
 
 

@@ -10,6 +10,7 @@ from rich.table import Column
 from lfxlab import terminal
 from lfxlab.store import FAILURES, Json
 from lfxlab.sweep.batches import Slot
+from lfxlab.sweep.validity import INVALID
 from lfxlab.words import duration
 
 
@@ -37,7 +38,7 @@ class Tracker:
 
     def finished(self, slot: Slot, trial: Json) -> None:
         cell = slot.cell
-        if trial["status"] in FAILURES:
+        if trial["status"] in (*FAILURES, INVALID):
             what = f"{cell.experiment.name}: {cell.label()}"
             self._bar.console.print(f"{trial['status']}: {what}: {trial['reason']}")
         if slot.anchor:

@@ -21,6 +21,7 @@ from lfxlab.sweep import (
     rates,
     trial,
     turns,
+    validity,
 )
 from lfxlab.sweep.build import Build
 from lfxlab.sweep.calibration import WORK_RATE
@@ -95,17 +96,23 @@ class Runner:
         _say(f"trials in {path}: {', '.join(counts) or 'none'}; {disturbed:,} disturbed")
         if left_out:
             _say(f"{plural(left_out, 'cell')} did not run, for want of a saturation rate")
-        return EXIT_FAILED if left_out or statuses.keys() & store.FAILURES else EXIT_OK
+        owed = batches.extension(self.cells, self._manifest["batches"], self._trials)
+        if short := bool(statuses[validity.INVALID] and owed):
+            _say("invalid trials count for nothing, and the same command makes them up")
+        return EXIT_FAILED if left_out or short or statuses.keys() & store.FAILURES else EXIT_OK
 
     def _ungauged(self) -> dict[str, list[CellPlan]]:
         return {k: runs for k, runs in self._job.gauges.items() if k not in self._manifest["rates"]}
 
     def _gauge(self, path: Path) -> None:
-        def measure(run: CellPlan, number: int) -> Json:
+        def attempt(run: CellPlan, number: int) -> Json:
             command = self._command(path, run, number)
             outcome = None if run.unsupported else run_bench(command, trial.timeout_s(run))
+            return trial.record_of(run, trial.now(), outcome)
+
+        def measure(run: CellPlan, number: int) -> Json:
+            record = validity.measured(lambda: attempt(run, number))
             self._job.build.check_unchanged()
-            record = trial.record_of(run, trial.now(), outcome)
             if record["status"] != "ok":
                 _say(f"{record['status']}: saturation of {run.executor.name}: {record['reason']}")
             return record

@@ -1,14 +1,13 @@
 """Runs lfx-bench on a cell and makes a record of it, however it ends."""
 
 import json
-import signal
 from datetime import datetime, timezone
 from pathlib import Path
 
 from lfxlab.catalog import WAIT_OPTION, is_wait_option
-from lfxlab.errors import EXIT_OK, EXIT_USAGE, UsageError
+from lfxlab.errors import EXIT_USAGE, UsageError
 from lfxlab.store import Json
-from lfxlab.sweep import disturbance, machine, probe
+from lfxlab.sweep import disturbance, machine, probe, validity
 from lfxlab.sweep.cells import CellPlan, spelled
 from lfxlab.sweep.plugins import Plugin
 from lfxlab.sweep.process import Outcome, run_bench
@@ -38,7 +37,7 @@ def dry_run(bench: Path, cell: CellPlan) -> None:
     command = [*_command(bench, cell, None), *_turn_flags(cell), "--dry-run"]
     outcome = run_bench(command, cell.experiment.timeout or TIMEOUT_BASE_S)
     if outcome.status == EXIT_USAGE:
-        raise UsageError(f"{cell.experiment.name}: {cell.label()}: {outcome.stderr}")
+        raise UsageError(f"{cell.experiment.name}: {cell.label()}: {outcome.printed}")
     # A crash here is no mistake in the file. It will happen again in the trials, as data.
     record = _parsed(outcome) or {}
     if record.get("status") == "unsupported":
@@ -72,6 +71,10 @@ def measure_whole(bench: Path, cell: CellPlan, command: list[str]) -> Json:
     if cell.unsupported:
         unmeasured = {"wall_s": 0.0, "other_cpu_s": 0.0, "steal_s": 0.0, "disturbed": False}
         return {**record_of(cell, now(), None), **unmeasured}
+    return validity.measured(lambda: _whole_window(bench, cell, command))
+
+
+def _whole_window(bench: Path, cell: CellPlan, command: list[str]) -> Json:
     with probe.probing(bench, cell.cpus_in_use) as prober:
         readings = [prober.read() for _ in range(READINGS_A_SIDE)]
         time, before = now(), disturbance.read()
@@ -79,7 +82,9 @@ def measure_whole(bench: Path, cell: CellPlan, command: list[str]) -> Json:
         after = disturbance.read()
         readings += [prober.read() for _ in range(READINGS_A_SIDE)]
     load = disturbance.between(before, after, set(cell.cpus_in_use), outcome.cpu_s)
-    return {**record_of(cell, time, outcome), **load, "probe": prober.stored(readings)}
+    record = {**record_of(cell, time, outcome), **load, "probe": prober.stored(readings)}
+    validity.void(record, probe.nonsense(record["probe"]))
+    return record
 
 
 def record_of(cell: CellPlan, time: str, outcome: Outcome | None) -> Json:
@@ -96,21 +101,13 @@ def record_of(cell: CellPlan, time: str, outcome: Outcome | None) -> Json:
         "histogram": None,
     }
     if outcome:
-        record.update(_judged(outcome, timeout_s(cell)))
+        record.update(judged(outcome), printed_bytes=outcome.printed_bytes)
     else:
         record.update(status="unsupported", reason=cell.unsupported)
     own_axes = {k: v for k, v in cell.params.items() if k in SWEEP_AXES or is_wait_option(k)}
     # A plug-in goes by the sweep's name for it, and not by its own or its path.
     names = {"workload": cell.experiment.workload["name"], "executor": cell.executor.name}
     return {**record, **names, "params": {**record["params"], **own_axes}}
-
-
-def voided(record: Json, reason: str) -> Json:
-    """The keys that turn a record into that of a failed trial, which has no figures."""
-    names = record["metrics"]
-    figures = {"metrics": dict.fromkeys(names), "histogram": None, "slices": None}
-    nulls = dict.fromkeys(names, "the trial failed")
-    return {**figures, "null_reasons": nulls, "status": "failed", "reason": reason}
 
 
 def _turn_flags(cell: CellPlan) -> list[str]:
@@ -148,22 +145,20 @@ def _command(bench: Path, cell: CellPlan, directory: Path | None) -> list[str]:
 
 def _parsed(outcome: Outcome) -> Json | None:
     try:
-        record = json.loads(outcome.record)
+        record = json.loads(outcome.answer or b"")
     except ValueError:
         return None
     return record if isinstance(record, dict) and "status" in record else None
 
 
-def _judged(outcome: Outcome, timeout: float) -> Json:
+def judged(outcome: Outcome) -> Json:
     """The process's own record if its end bears that out; otherwise what became of it."""
     record = _parsed(outcome)
-    if outcome.timed_out:
-        status, reason = "timeout", f"still running after {timeout:.3g} s"
-    elif outcome.status < 0:
-        status, reason = "crashed", f"signal {-outcome.status}, {signal.strsignal(-outcome.status)}"
-    elif record and (outcome.status == EXIT_OK or record["status"] != "ok"):
-        return record
-    else:
+    if outcome.timed_out_s:
+        record = {"status": "timeout", "reason": outcome.ending()}
+    elif not record or outcome.status < 0 or (outcome.status and record["status"] == "ok"):
         status = "failed" if outcome.status == EXIT_USAGE else "crashed"
-        reason = f"exit status {outcome.status}" + ("" if record else " and no record")
-    return {"status": status, "reason": f"{reason}: {outcome.stderr}" if outcome.stderr else reason}
+        record = {"status": status, "reason": outcome.ending("" if record else " and no record")}
+    if outcome.stopped:
+        validity.suspended(record, "the trial was suspended: its process was stopped")
+    return record

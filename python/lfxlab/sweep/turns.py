@@ -7,8 +7,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from lfxlab.store import Json
-from lfxlab.sweep import disturbance, headroom, probe, process, trial
+from lfxlab.store import FAILURES, Json
+from lfxlab.sweep import disturbance, headroom, probe, process, suspension, trial, validity
 from lfxlab.sweep.batches import Slot
 from lfxlab.sweep.cells import CellPlan
 from lfxlab.sweep.headroom import Headroom
@@ -65,22 +65,27 @@ class Conductor:
         self._random = random.Random(seed)
 
     def sets(self) -> Iterator[list[tuple[Slot, Json]]]:
-        """Each set's records, once it has ended."""
+        """Each set's records, once it has ended. A set with an invalid trial runs once more."""
+        repeating = None
         while self._waiting:
             waiting = list(self._waiting)
-            records, strays = self._run_set()
-            if strays:
-                # Most likely the job was suspended. Any slice may hold that, or another's turn.
-                print(f"{OUT_OF_TURN.format(listed(strays))}; running it again", file=sys.stderr)
-                self._waiting = waiting
-                records, strays = self._run_set()
-            for _, record in records:
-                if strays and record["status"] == "ok":
-                    record.update(trial.voided(record, OUT_OF_TURN.format(listed(strays))))
-            yield records
+            records = self._run_set()
+            invalid = [each["reason"] for _, each in records if each["status"] == validity.INVALID]
+            if repeating:
+                records = [(s, {**each, "repeated_because": repeating}) for s, each in records]
+                repeating = None
+            elif invalid:
+                repeating = invalid[0]
+                validity.announce_repeat(repeating)
+                # A crash or a lost task stands, or running again would hide it.
+                records = [(slot, each) for slot, each in records if each["status"] in FAILURES]
+                ended = [slot for slot, _ in records]
+                self._waiting = [slot for slot in waiting if slot not in ended]
+            if records:
+                yield records
 
-    def _run_set(self) -> tuple[list[tuple[Slot, Json]], list[str]]:
-        """With the executors that stopped more or less often than they had turns."""
+    def _run_set(self) -> list[tuple[Slot, Json]]:
+        watch = suspension.Watch()
         first = self._waiting[0].cell
         before = disturbance.read()
         with ExitStack() as stack:
@@ -105,11 +110,16 @@ class Conductor:
         all_turns_s = sum(member.child.own_s for member in members)
         for member, outcome in zip(members, outcomes):
             record = trial.record_of(member.slot.cell, member.time, outcome)
-            if record["status"] == "ok" and not member.alive:
+            if record["status"] in ("ok", validity.INVALID) and not member.alive:
                 strays.append(member.slot.cell.executor.name)
             record.update(disturbance.shared(load, member.child.own_s / all_turns_s))
             records.append((member.slot, {**record, "probe": prober.stored(member.readings)}))
-        return records, strays
+        for _, record in records:
+            validity.suspended(record, watch.cause())
+            # Any slice may hold the suspension, or another's turn.
+            validity.void(record, OUT_OF_TURN.format(listed(strays)) if strays else None)
+            validity.void(record, probe.nonsense(record["probe"]))
+        return records
 
     def _gather(self, stack: ExitStack) -> list[_Member]:
         """Starts and warms up cells while they fit, and then any baseline that they still lack."""
