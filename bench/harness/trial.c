@@ -135,8 +135,8 @@ lfx_pool_size lfx_trial_pool_size(const lfx_trial *shared)
 
 static uint64_t signs_of_life(const struct trial *trial)
 {
-    return ledger_total(&trial->ledger) + trial->workers_enrolled + trial->producers_ready +
-           trial->producers_joined;
+    return ledger_total(&trial->ledger) + trial->workers_enrolled + trial->workers_released +
+           trial->producers_ready + trial->producers_joined;
 }
 
 bool lfx_trial_await(lfx_trial *shared, bool (*done)(lfx_trial *trial))

@@ -1,9 +1,11 @@
-"""An executor that loses or repeats a task fails its trial, in every workload."""
+"""An executor that loses or repeats a task fails its trial, in every workload. A pause does not."""
 
+import os
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from driver import FAULTY, records, trial
+from driver import BUILD, FAULTY, records, trial
 
 WORKLOADS = {
     "throughput": {"in_flight": 32, "tasks": '[{"sleep_ns": 100000}]'},
@@ -28,11 +30,32 @@ def reach_the_fault(workload, fault):
     return record
 
 
+def doze():
+    return records(workload=FAULTY.with_name("unsound_workload.so"), env={"UNSOUND": "dozes"})[0]
+
+
+def suspend_the_checker():
+    """It loads the queue, and only then finds that there is no such case."""
+    command = [BUILD / "check/lfx-check", FAULTY.with_name("unruly_queue.so"), "--case=none"]
+    env = {**os.environ, "UNRULY": "stops"}
+    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
+
+
 @pytest.fixture(scope="module")
 def trials():
     """All at once, because the harness waits some seconds before it calls a task lost."""
-    with ThreadPoolExecutor(len(CASES)) as pool:
-        yield {case: pool.submit(reach_the_fault, *case) for case in CASES}
+    with ThreadPoolExecutor(len(CASES) + 2) as pool:
+        pauses = {pause: pool.submit(pause) for pause in (doze, suspend_the_checker)}
+        yield {**pauses, **{case: pool.submit(reach_the_fault, *case) for case in CASES}}
+
+
+def test_a_pause_is_not_taken_for_an_executor_that_is_stuck(trials):
+    assert trials[doze].result()["status"] == "ok"
+
+
+def test_a_suspended_case_of_the_checker_is_no_hang(trials):
+    done = trials[suspend_the_checker].result()
+    assert "hang" not in done.stdout and "--case takes" in done.stderr
 
 
 @pytest.mark.parametrize("workload, fault", CASES)

@@ -53,6 +53,11 @@ def test_a_clock_that_went_wrong_makes_the_trial_invalid(fault, cause):
     assert_void(trial(env={**env, "CLOCK": fault}, expect="invalid"), cause)
 
 
+def test_a_timing_thread_that_gets_no_cpu_is_no_fault():
+    crowd = {"workload": "queue", "workers": 96 * min(len(CPUS), 8), "warmup": 0}
+    assert trial(env={"LFX_MAX_LATE_S": "0.2"}, **crowd)["metrics"]["window_s"] >= 0.03
+
+
 def test_an_invalid_repetition_is_warned_of_and_stays_out_of_the_mean():
     flags = ["--benchmark_repetitions=3", "--benchmark_format=json"]
     done = bench(*flags, workload=UNSOUND, seconds=0.02, warmup=0, env={"UNSOUND": "stopped"})

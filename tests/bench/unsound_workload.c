@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 enum { NUDGE_NS = 20000000, OVERRUN_NS = 500000000, FREEZES = 3 };
+#define BEYOND_PATIENCE_NS INT64_C(5100000000)
 
 static atomic_bool thawed;
 
@@ -85,6 +86,23 @@ static void observe(lfx_trial *trial)
         lfx_bench_sleep(trial->window_ns + OVERRUN_NS);
 }
 
+/* To the timing thread, a long second look is the same as a suspension between two looks. */
+static bool dozes(lfx_trial *trial)
+{
+    static int looks;
+    if (!lfx_trial_drained(trial))
+        return false; /* a task that finished would renew the patience */
+    if (++looks == 2)
+        lfx_bench_sleep(BEYOND_PATIENCE_NS);
+    return looks > 2;
+}
+
+static void settle(lfx_trial *trial)
+{
+    if (is("dozes") && !lfx_trial_await(trial, dozes))
+        lfx_trial_fail(trial, "it was taken for stuck");
+}
+
 static void report(lfx_trial *trial)
 {
     lfx_histogram *latencies = lfx_trial_histogram(trial);
@@ -125,6 +143,7 @@ __attribute__((visibility("default"))) lfx_workload plugin __asm__("lfx_workload
     .flags = LFX_WORKLOAD_SLICES | LFX_WORKLOAD_CROWDED_SLICES,
     .parameters = parameters,
     .metrics = metrics,
+    .settle = settle,
     .report = report,
     .progress = progress,
 };

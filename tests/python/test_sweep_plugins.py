@@ -12,6 +12,7 @@ import pytest
 from lfxlab.store import sha256
 from lfxlab.sweep import technique
 from lfxlab.sweep.workloads import REPORT_COLUMNS
+from lfxlab.tools import Tools
 
 SHORT = "repetitions = 2\nseconds = 0.01\nwarmup = 0\n"
 UNRULY = ["unruly_queue", "unruly_executor", "unruly_workload"]
@@ -235,3 +236,13 @@ def test_a_crash_in_a_trial_is_stored_without_google_benchmarks_banner(lfx):
     lfx.write(SHORT.replace("= 2", "= 1") + 'workload = "odd_workload.so"')
     lfx.sweep(status=1, env={**os.environ, "ODD": "aborts"})
     assert {trial["reason"] for trial in lfx.result().trials} == {"signal 6, Aborted: out of luck"}
+
+
+def test_a_library_is_found_in_a_folder_of_any_name(build, tmp_path, monkeypatch):
+    folder = tmp_path / os.fsdecode(b"caf\xe9")
+    folder.mkdir()
+    library = shutil.copy(build / "tests/bench/odd_clock.so", folder)
+    monkeypatch.setenv("LD_PRELOAD", library)
+    monkeypatch.setenv("ASAN_OPTIONS", "verify_asan_link_order=0")
+    bench = build / "bench/lfx-bench"
+    assert library in Tools(bench, bench, build).build_info()["shared_libraries"]

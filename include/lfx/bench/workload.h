@@ -135,7 +135,8 @@ typedef struct lfx_workload {
     void (*produce)(lfx_trial_thread *self);
     /* What the tasks of lfx_trial_flood do, instead of the synthetic work. */
     void (*task)(lfx_trial *trial, size_t worker, uint64_t id);
-    /* The timing thread's business while the window is open. NULL sleeps for `window_ns`. */
+    /* The timing thread's business while the window is open. NULL sleeps for `window_ns`, and a
+     * window far from that is invalid if the workload takes `seconds`. */
     void (*observe)(lfx_trial *trial);
     /* After the window, while the producers still run. */
     void (*linger)(lfx_trial *trial);
