@@ -5,6 +5,7 @@ from driver import BUILD, CPUS, bench, sliced_trial, strict_json, trial
 
 HERE = BUILD / "tests" / "bench"
 UNSOUND = HERE / "unsound_workload.so"
+ODD_CLOCK = {"LD_PRELOAD": str(HERE / "odd_clock.so"), "ASAN_OPTIONS": "verify_asan_link_order=0"}
 
 
 def assert_void(record, cause):
@@ -49,13 +50,12 @@ def test_a_window_far_longer_than_asked_is_invalid():
     [("asleep", "machine was suspended"), ("fast", "CPU time"), ("backwards", "backwards")],
 )
 def test_a_clock_that_went_wrong_makes_the_trial_invalid(fault, cause):
-    env = {"LD_PRELOAD": str(HERE / "odd_clock.so"), "ASAN_OPTIONS": "verify_asan_link_order=0"}
-    assert_void(trial(env={**env, "CLOCK": fault}, expect="invalid"), cause)
+    assert_void(trial(env={**ODD_CLOCK, "CLOCK": fault}, expect="invalid"), cause)
 
 
-def test_a_timing_thread_that_gets_no_cpu_is_no_fault():
-    crowd = {"workload": "queue", "workers": 96 * min(len(CPUS), 8), "warmup": 0}
-    assert trial(env={"LFX_MAX_LATE_S": "0.2"}, **crowd)["metrics"]["window_s"] >= 0.03
+def test_a_window_that_is_long_because_the_timing_thread_had_no_cpu_is_valid():
+    env = {**ODD_CLOCK, "CLOCK": "starved", "UNSOUND": "long", "LFX_MAX_LATE_S": "0.01"}
+    assert trial(workload=UNSOUND, env=env)["metrics"]["window_s"] > 0.5
 
 
 def test_an_invalid_repetition_is_warned_of_and_stays_out_of_the_mean():

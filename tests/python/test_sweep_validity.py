@@ -120,7 +120,7 @@ def test_a_record_beyond_any_real_one_is_refused(build, monkeypatch):
     [
         ("hello\ngoodbye", "goodbye"),
         ("hellolfx-bench: no such queue\nunloading", "lfx-bench: no such queue"),
-        ("stack\nSUMMARY: AddressSanitizer: SEGV\n==1==ABORTING", "SUMMARY: AddressSanitizer: SEGV"),
+        ("#0\nSUMMARY: AddressSanitizer: SEGV\n==1==ABORTING", "SUMMARY: AddressSanitizer: SEGV"),
         ("#\n#  SIGSEGV (0xb) at pc=0\n#", "SIGSEGV (0xb) at pc=0"),
     ],
 )
