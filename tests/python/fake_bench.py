@@ -17,7 +17,7 @@ HOME = os.path.dirname(__file__)
 RATES = {"default": 4000, "linked": 1000, "ring": 2000, "peer": 3000}
 FAULTS = ["crash", "lose", "mute", "bad-exit", "leave-child", "busy", "idle"]
 FAULTS += ["crash-later", "hang-later", "skip-turns", "extra-turns", "erratic", "unsliced", "large"]
-FAULTS += ["flood", "stop"]
+FAULTS += ["flood"]
 SLICES = 4
 SEGMENT = {"name": "segment", "min": 2, "max": 4096, "words": None}
 BACKOFF = {"name": "backoff", "min": 0, "max": 1, "words": ["none", "pause"]}
@@ -107,8 +107,6 @@ def act(executor, given, record):
         os.kill(os.getppid(), signal.SIGSTOP)
     if due("invalid-at", run):
         record.update(status="invalid", reason="it dozed")
-    if executor == "stop":
-        os.kill(os.getpid(), signal.SIGSTOP)
     if executor == "flood":
         for _ in range(300):
             os.write(2, b"chatter\n" * 2**17)

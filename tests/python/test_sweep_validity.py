@@ -11,6 +11,7 @@ from test_sweep_turns import study
 from lfxlab.report.command import write_report
 from lfxlab.sweep import process
 from lfxlab.sweep.capture import cause_first
+from lfxlab.sweep.trial import judged
 
 WHOLE_AND_SLICED = pytest.mark.parametrize("workload", ["throughput", "steady"])
 
@@ -79,10 +80,10 @@ def test_a_pause_that_sends_no_signal_is_no_timeout(monkeypatch):
         assert child.finish().status == 0
 
 
-def test_a_trial_that_stays_stopped_is_no_timeout(fake):
-    fake.write(study("stop", workload="throughput", baseline="stop", timeout=0.3))
-    fake.sweep(status=1)
-    assert "invalid" in statuses(fake)
+def test_a_trial_that_stays_stopped_is_no_timeout():
+    with process.started(["sh", "-c", "kill -STOP $$"], 0.05, recorded=False) as child:
+        os.waitid(os.P_PID, child.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        assert judged(child.finish())["status"] == "invalid"
 
 
 def test_an_invalid_calibration_is_not_among_the_samples(fake):
