@@ -156,11 +156,13 @@ static void check_visits(bool in_shared_queue, bool consumer_is_brief)
         if (consumer_is_brief)
             lfx_channel_detach(channel, visitor);
         REQUIRE(lfx_channel_attach(channel, visitor) == LFX_OK);
-        if (!consumer_is_brief) {
+        if (!consumer_is_brief && round > 0)
             offer_marked(visitor, NULL);
+        if (!consumer_is_brief)
             lfx_channel_detach(channel, visitor);
-        }
-        for (int poll = 0; poll < (consumer_is_brief ? 1 : 4); poll++) {
+        /* From then on, one visit empties the last shard and the next finds the round shorter. */
+        int polls = consumer_is_brief ? 1 : round == 0 ? 2 : 4;
+        for (int poll = 0; poll < polls; poll++) {
             offer_marked(&ports[1], NULL);
             offer_marked(&ports[0], NULL);
             found |= polls_marked(&ports[0]);
