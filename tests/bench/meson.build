@@ -28,6 +28,7 @@ bench_test_modules = [
 plugin_sources = {
   'my_workload': '../../examples/my_workload.c',
   'my_executor': '../../examples/my_executor.c',
+  'backlog_workload': 'backlog_workload.c',
   'odd_workload': 'odd_workload.c',
   'odd_executor': 'odd_executor.c',
   'unsound_workload': 'unsound_workload.c',

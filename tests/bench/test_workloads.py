@@ -24,8 +24,14 @@ def test_peers_run_the_workloads_and_repeat(workload, executor):
 
 
 @pytest.mark.parametrize("executor", ["default", "mutex"])
-def test_a_full_queue_makes_producers_wait(executor):
-    busy_trial(executor=executor, capacity=3, batch=8, producers=2)
+@pytest.mark.parametrize("batch", [1, 8])
+def test_a_full_queue_makes_producers_wait(executor, batch):
+    cell = {"workload": str(BUILD / "tests/bench/backlog_workload.so"), "executor": executor,
+            "producers": 2, "batch": batch}
+    # The queue, the worker's next task, and a batch in the hands of each producer.
+    most = 3 + 1 + 2 * batch
+    assert 0 < busy_trial(capacity=3, **cell)["metrics"]["backlog"] <= most
+    busy_trial(lambda metrics: metrics["backlog"] > 10 * most, **cell)
 
 
 @pytest.mark.parametrize("workload", ["roundtrip", "wakeup", "openloop", "burst"])
