@@ -1,5 +1,6 @@
 import itertools
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import mannwhitneyu
 
 from lfxlab import stats
-from lfxlab.stats import ranks, simulation
+from lfxlab.stats import pairs, ranks, simulation
 
 DOCS = ROOT / "docs/statistics.md"
 SAMPLES = st.lists(st.integers(0, 40).map(float), min_size=1, max_size=12)
@@ -44,6 +45,11 @@ def test_p_values_are_scipys_exact_ones(first, second):
         assert stats.contrast([(x, y)], 0.05).p_different == pytest.approx(expected)
 
 
+def null_cdf(*sizes):
+    most = sum(first * second for first, second in sizes)
+    return np.array([ranks.null_cdf(sizes, wins) for wins in range(most + 1)])
+
+
 def test_the_distribution_over_strata_is_that_of_every_relabelling():
     def wins(first, second):
         places = itertools.combinations(range(first + second), first)
@@ -51,13 +57,13 @@ def test_the_distribution_over_strata_is_that_of_every_relabelling():
 
     totals = np.add.outer(wins(3, 4), wins(2, 5)).ravel()
     expected = np.cumsum(np.bincount(totals)) / len(totals)
-    assert ranks.null_cdf(((2, 5), (3, 4))) == pytest.approx(expected)
+    assert null_cdf((2, 5), (3, 4)) == pytest.approx(expected)
 
 
 def test_the_normal_limit_continues_the_exact_distribution(monkeypatch):
-    exact = ranks.null_cdf(((100, 100),))
+    exact = null_cdf((100, 100))
     monkeypatch.setattr(ranks, "EXACT_PAIRS", 0)
-    approximate = ranks.null_cdf.__wrapped__(((100, 100),))
+    approximate = null_cdf((100, 100))
     assert 0 < np.abs(exact - approximate).max() < 5e-4
     tail = exact < stats.ALPHA / 2
     assert (approximate[tail] >= exact[tail]).all()
@@ -73,6 +79,42 @@ def test_a_contrast_is_symmetric_and_its_interval_agrees_with_its_test(x, y):
     assert backward.ratio.value == pytest.approx(1 / ratio.value if ratio.value else math.inf)
     if not ratio.exploratory:
         assert (forward.p_different <= stats.ALPHA) == (not ratio.low <= 1 <= ratio.high)
+
+
+# With ties, zeros, both signs, and neighbours whose quotients round to the same float.
+AWKWARD = st.sampled_from([0.0, -0.0, 1.0, 1 + 2**-52, 1.05, 3.0, -1.0, -7.0, 1e-300, 1e300])
+SIDES = st.lists(AWKWARD | st.floats(0.5, 2), min_size=1, max_size=6)
+
+
+@settings(deadline=None, derandomize=True, max_examples=60)
+@given(st.lists(st.tuples(SIDES, SIDES), min_size=1, max_size=3))
+def test_searching_the_pairs_finds_exactly_what_forming_them_does(strata):
+    formed = pairs.ratios(strata)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pairs, "MOST_FORMED", 0)
+        searched = pairs.ratios(strata)
+    assert type(searched) is not type(formed) and len(searched) == len(formed)
+    for rank in range(len(formed)):
+        assert searched.at(rank) == (ratio := formed.at(rank))
+        assert all(searched.under(ratio, tie) == formed.under(ratio, tie) for tie in (False, True))
+
+
+def test_the_most_repetitions_take_memory_for_their_trials_and_not_their_pairs():
+    values = [1000 + n * 7919 % 10_007 / 7 for n in range(10_000)]
+    reference = [990 + n * 104_729 % 9973 / 7 for n in range(10_000)]
+    tracemalloc.start()
+    try:
+        found = stats.contrast([(values, reference)], 0.05)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 10_000_000
+    # From sorting all 100,000,000 ratios.
+    assert found.ratio == stats.Estimate(
+        1.0079118086184689, 1.0011690149510857, 1.014719134875338, False
+    )
+    assert found.p_different == pytest.approx(0.02217605538489145)
+    assert found.p_equivalent == pytest.approx(2.9084616685796716e-31, abs=0, rel=1e-9)
 
 
 def test_holm_steps_down_and_keeps_the_order():

@@ -2,7 +2,8 @@
 
 from lfxlab.stats.median import ALPHA, MIN_TRIALS, Estimate, median_interval
 from lfxlab.stats.paired import can_pair, is_tight, p_same_ratio, paired_contrast
-from lfxlab.stats.ratio import Contrast, Stratum, against_best, contrast
+from lfxlab.stats.pairs import Stratum
+from lfxlab.stats.ratio import Contrast, against_best, contrast
 from lfxlab.stats.verdict import Judgement, holm, judge, min_repetitions, noise_floor
 
 __all__ = [

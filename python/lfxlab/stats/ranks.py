@@ -5,6 +5,7 @@ interval of a ratio and the sum over batches both need. The tests hold this one 
 """
 
 import math
+from bisect import bisect_right
 from functools import lru_cache
 
 import numpy as np
@@ -13,6 +14,9 @@ from scipy.special import ndtr
 
 # Up to 100 trials against 100. Beyond that the normal limit stands in.
 EXACT_PAIRS = 10_000
+
+# The trials on either side of each stratum.
+Sizes = tuple[tuple[int, int], ...]
 
 
 def _probabilities(first: int, second: int) -> NDArray[np.float64]:
@@ -30,13 +34,26 @@ def _probabilities(first: int, second: int) -> NDArray[np.float64]:
 
 
 @lru_cache(maxsize=256)
-def null_cdf(sizes: tuple[tuple[int, int], ...]) -> NDArray[np.float64]:
-    """Element k: the chance that one side wins at most k pairs, when the sides do not differ."""
-    pairs = sum(first * second for first, second in sizes)
-    if pairs > EXACT_PAIRS:
-        variance = sum(first * second * (first + second + 1) / 12 for first, second in sizes)
-        return np.asarray(ndtr((np.arange(pairs + 1) + 0.5 - pairs / 2) / math.sqrt(variance)))
+def _exact_cdf(sizes: Sizes) -> NDArray[np.float64]:
     total = np.ones(1)
     for first, second in sizes:
         total = np.convolve(total, _probabilities(first, second))
     return np.cumsum(total)
+
+
+def _pairs(sizes: Sizes) -> int:
+    return sum(first * second for first, second in sizes)
+
+
+def null_cdf(sizes: Sizes, wins: int) -> float:
+    """The chance that one side wins at most so many pairs, when the sides do not differ."""
+    if (pairs := _pairs(sizes)) <= EXACT_PAIRS:
+        return float(_exact_cdf(sizes)[wins])
+    variance = sum(first * second * (first + second + 1) / 12 for first, second in sizes)
+    return float(ndtr((wins + 0.5 - pairs / 2) / math.sqrt(variance)))
+
+
+@lru_cache(maxsize=256)
+def critical_wins(sizes: Sizes, chance: float) -> int:
+    """The most wins whose `null_cdf` is within `chance`; -1 if even none is too likely."""
+    return bisect_right(range(_pairs(sizes) + 1), chance, key=lambda n: null_cdf(sizes, n)) - 1
