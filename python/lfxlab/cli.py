@@ -1,15 +1,26 @@
 """The command line: chooses a subcommand and turns errors into exit statuses."""
 
 import argparse
+import errno
 import importlib
-import io
 import os
 import signal
 import sys
+import traceback
 from typing import NoReturn
 
-from lfxlab.errors import EXIT_INTERRUPTED, EXIT_OK, EXIT_USAGE, UsageError, unknown
+from lfxlab import streams, typos
+from lfxlab.errors import (
+    EXIT_INTERRUPTED,
+    EXIT_OK,
+    EXIT_READER_LEFT,
+    EXIT_USAGE,
+    UsageError,
+    explained,
+    unknown,
+)
 from lfxlab.tools import Tools
+from lfxlab.words import escaped
 
 SUMMARIES = {
     "list": "queues with their guarantees, peers, workloads and shipped sweeps",
@@ -29,26 +40,52 @@ MODULES = {
 }
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(message + typos.remark(message))
+
+
 def main(tools: Tools, argv: list[str]) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot spell
-    try:
-        status = _dispatch(tools, argv)
-        sys.stdout.flush()
+    guarded = streams.guard()
+    status = _status(tools, argv)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    lost = next((stream.failure for stream in guarded if stream.failure), None)
+    if lost is None or status in (EXIT_USAGE, EXIT_INTERRUPTED):
         return status
-    except UsageError as error:
-        print(f"lfx: {error}", file=sys.stderr)
-        return EXIT_USAGE
-    except BrokenPipeError:
-        # The reader left, as `head` does. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        print(f"lfx: {place}{error.strerror or error}", file=sys.stderr)
-        return EXIT_USAGE
+    return _failed(lost)
+
+
+def _status(tools: Tools, argv: list[str]) -> int:
+    try:
+        return _dispatch(tools, argv)
+    except SystemExit as end:  # argparse's, after --help or a mistake
+        return EXIT_USAGE if end.code else EXIT_OK
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
+    except OSError as error:
+        return _failed(error)
+    except UsageError as error:
+        message = str(error)
+    except MemoryError:
+        message = "out of memory"
+    except UnicodeEncodeError as error:
+        message = (
+            f"the locale's encoding, {error.encoding}, cannot spell {error.object!r}; "
+            "try LC_ALL=C.UTF-8"
+        )
+    except Exception:
+        # Left to Python, this would end with the status of a failed trial.
+        traceback.print_exc()
+        message = "stopped by a bug in lfx, or by a damaged result"
+    # lfx-bench's messages may have several lines.
+    print("lfx:", "\n".join(map(escaped, message.split("\n"))), file=sys.stderr)
+    return EXIT_USAGE
+
+
+def _failed(error: OSError) -> int:
+    print(f"lfx: {explained(error)}", file=sys.stderr)
+    return EXIT_READER_LEFT if error.errno == errno.EPIPE else EXIT_USAGE
 
 
 def _dispatch(tools: Tools, argv: list[str]) -> int:
@@ -71,8 +108,9 @@ def _dispatch(tools: Tools, argv: list[str]) -> int:
     if name not in MODULES:
         raise unknown("command", name, SUMMARIES)
 
+    os.environ.pop("MPLBACKEND", None)  # matplotlib refuses to load with one that it lacks
     module = importlib.import_module(MODULES[name])
-    parser = argparse.ArgumentParser(prog=f"lfx {name}", description=SUMMARIES[name])
+    parser = _Parser(prog=f"lfx {name}", description=SUMMARIES[name])
     module.add_arguments(parser)
     parser.set_defaults(tools=tools, argv=["lfx", *argv])
     return int(module.run(parser.parse_args(arguments)))

@@ -6,15 +6,15 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from lfxlab import stats, terminal
+from lfxlab import files, stats, store, terminal
 from lfxlab.errors import EXIT_FAILED, EXIT_OK, EXIT_REGRESSION, UsageError
 from lfxlab.report import axes, escape, fitness, methods, printing, records, study, units
 from lfxlab.report.analysis import Experiment, Match, analyse, judge_together
 from lfxlab.report.like_states import LikeStates
 from lfxlab.report.study import Cell
-from lfxlab.report.tables import LEGEND, Row, Table
+from lfxlab.report.tables import LEGEND, Row, Table, short_of_samples
 from lfxlab.store import Json
-from lfxlab.words import listed, plural
+from lfxlab.words import escaped, listed, plural
 
 REGRESSION = "regression"
 FAILS = "fails in B"
@@ -40,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _side(path: Path) -> Side:
+    store.check_folder(path)
     loaded = study.load([path])
     return Side(path, loaded.systems[0], analyse(loaded))
 
@@ -168,8 +169,8 @@ def _table(
         tone = "worse" if verdict in (REGRESSION, FAILS, NO_VALUE) else verdict
         fields += [units.times(match.ratio), verdict, notes]
         table.rows.append(Row(fields, record, axes.describe(point), tone))
-    order = list(dict.fromkeys(row.section for row in table.rows))
-    table.rows.sort(key=lambda row: order.index(row.section))
+    order = {name: n for n, name in enumerate(dict.fromkeys(row.section for row in table.rows))}
+    table.rows.sort(key=lambda row: order[row.section])
     return table
 
 
@@ -178,11 +179,12 @@ def _preamble(before: Side, after: Side, states: LikeStates, alike: bool) -> lis
     for name, side in (("A", before), ("B", after)):
         build = side.system.build
         lines.append(
-            f"{name}: {side.path}: lfx {build['version']} ({build['commit']}) "
+            f"{name}: {escaped(str(side.path))}: lfx {build['version']} ({build['commit']}) "
             f"on {methods.hardware(side.system)}"
         )
         reasons = fitness.assess(side.system, side.experiments).reasons
         lines += [f"   {reason.text}" for reason in reasons if reason.disqualifies]
+        lines += [f"   {sentence}" for sentence in short_of_samples(side.experiments)]
     if states.probed:
         lines.append(
             "A and B were not interleaved. Each B / A is from trials in like states of the "
@@ -219,7 +221,8 @@ def run(args: argparse.Namespace) -> int:
     if not rows:
         raise UsageError(f"{args.before} and {args.after} have no measured cell in common")
     if args.csv:
-        escape.write_csv(args.csv, rows, escape.columns_of(rows))
+        with files.in_place(args.csv):
+            escape.write_csv(args.csv, rows, escape.columns_of(rows))
 
     screen = terminal.console()
     for line in _preamble(before, after, states, alike):

@@ -4,11 +4,16 @@ import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from lfxlab import typos
+from lfxlab.files import WriteError
+from lfxlab.words import escaped
+
 EXIT_OK = 0
 EXIT_FAILED = 1
 EXIT_USAGE = 2
 EXIT_REGRESSION = 3
 EXIT_INTERRUPTED = 130
+EXIT_READER_LEFT = 141  # as after SIGPIPE
 
 
 class UsageError(Exception):
@@ -25,7 +30,16 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
         advice = "choose from " + ", ".join(names)
     else:
         advice = "there are none to choose from"
-    return UsageError(f"unknown {kind} {name!r}; {advice}")
+    return UsageError(f"unknown {kind} {name!r}{typos.remark(name)}; {advice}")
+
+
+def explained(error: OSError) -> str:
+    """One line with the file and the cause."""
+    cause = error.strerror or str(error)
+    if error.filename is None:
+        return cause
+    verb = "cannot write to " if isinstance(error, WriteError) else ""
+    return f"{verb}{escaped(str(error.filename))}: {cause}"
 
 
 @contextmanager

@@ -2,14 +2,19 @@
 
 import gzip
 import hashlib
+import io
 import json
+import math
 import os
+import sys
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 from lfxlab.errors import UsageError
+from lfxlab.words import escaped
 
 FORMAT_VERSION = 2
 # Format 2 lets a baseline have several trials in a round. One of format 1 needs no change.
@@ -31,6 +36,15 @@ class Result:
     trials: list[Json]
 
 
+def check_folder(directory: Path) -> None:
+    """Says what is wrong with the name itself, such as a loop of links, before anything is read."""
+    try:
+        directory.stat()
+    except OSError as error:
+        name = escaped(str(directory))
+        raise UsageError(f"{name} is not a result directory: {error.strerror}") from error
+
+
 def load(path: str | os.PathLike[str]) -> Result:
     """Reads a result directory, which a sweep may still be writing."""
     directory = Path(path)
@@ -38,7 +52,7 @@ def load(path: str | os.PathLike[str]) -> Result:
     data = read_trial_bytes(directory)
     manifest = _read_manifest(directory)
     trials = []
-    for number, line in enumerate(data.splitlines(), 1):
+    for number, line in enumerate(io.BytesIO(data), 1):
         if not line.strip():
             continue
         try:
@@ -53,9 +67,10 @@ def _read_manifest(directory: Path) -> Json:
     try:
         manifest = json.loads(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError) as error:
-        raise UsageError(f"{directory} is not a result directory: it has no {MANIFEST}") from error
-    except (OSError, ValueError) as error:
-        raise UsageError(f"cannot read {path}: {error}") from error
+        name = escaped(str(directory))
+        raise UsageError(f"{name} is not a result directory: it has no {MANIFEST}") from error
+    except (OSError, ValueError, RecursionError) as error:
+        raise _unreadable(path, error) from error
     if not isinstance(manifest, dict) or "format_version" not in manifest:
         raise UsageError(f"{path} is not an lfx manifest: it has no format_version")
     if manifest["format_version"] not in READABLE_VERSIONS:
@@ -67,6 +82,11 @@ def _read_manifest(directory: Path) -> Json:
         if not isinstance(manifest.get(key), dict):
             raise UsageError(f"{path} is damaged: it has no {key!r} object")
     return manifest
+
+
+def _unreadable(path: Path, error: Exception) -> UsageError:
+    cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
+    return UsageError(f"cannot read {escaped(str(path))}: {cause}")
 
 
 def trials_path(directory: Path) -> Path:
@@ -85,7 +105,7 @@ def read_trial_bytes(directory: Path) -> bytes:
         if path.name == TRIALS_GZIPPED:
             data = gzip.decompress(data)
     except (OSError, EOFError, zlib.error) as error:
-        raise UsageError(f"cannot read {path}: {error}") from error
+        raise _unreadable(path, error) from error
     end = data.rfind(b"\n") + 1
     try:
         json.loads(data[end:])
@@ -107,10 +127,15 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _shared(pairs: list[tuple[str, Any]]) -> Json:
+    """Every trial repeats the keys and most of the text of the others, and needs no copy."""
+    return {sys.intern(k): sys.intern(v) if type(v) is str else v for k, v in pairs}
+
+
 def _parse_trial(line: bytes, manifest: Json) -> Json:
     try:
-        trial = json.loads(line)
-    except ValueError as error:
+        trial = json.loads(line, object_pairs_hook=_shared)
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"not JSON ({error})") from error
     if not isinstance(trial, dict):
         raise ValueError("not a JSON object")
@@ -119,4 +144,10 @@ def _parse_trial(line: bytes, manifest: Json) -> Json:
             raise ValueError(f"the trial has no {key!r}")
     if str(trial["cell"]) not in manifest["cells"]:
         raise ValueError(f"cell {trial['cell']!r} is not in {MANIFEST}")
+    if trial["status"] == "ok":
+        if not isinstance(trial.get("metrics"), dict):
+            raise ValueError("the trial has no 'metrics'")
+        for name, value in trial["metrics"].items():
+            if not isinstance(value, (int, float, NoneType)) or not math.isfinite(value or 0):
+                raise ValueError(f"the metric {name!r} is {value!r}, which is no number")
     return trial

@@ -20,8 +20,7 @@ def console(stderr: bool = False) -> Console:
 
 
 def say(screen: Console, text: str, style: str = "") -> None:
-    encodable = printable(text).encode(screen.encoding, "replace").decode(screen.encoding)
-    screen.print(Text(encodable, style), soft_wrap=True)
+    screen.print(Text(printable(text), style), soft_wrap=True)
 
 
 def table(*columns: str) -> Table:

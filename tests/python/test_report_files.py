@@ -222,14 +222,22 @@ def test_a_figures_file_picks_axes_series_labels_and_width(fake):
         ('y = "task_per_s"', "did you mean 'tasks_per_s'"),
         ('executors = "default"', "a list of names"),
         ('labels = { defualt = "x" }', "did you mean 'default'"),
-        ("where = { workers = 7 }", "no measured cell"),
-        ("x = ", "cannot read"),
+        ("where = { workers = 7 }", "no measured cell matches it: workers is 1, 2, and never 7"),
+        ("x = ", "line 2, column 5: not valid TOML"),
+        ("x = \u201cworkers\u201d", "U.201C LEFT DOUBLE QUOTATION MARK"),
+        ('width = "3.3"', "without the quotes"),
     ],
 )
 def test_a_mistake_in_a_figures_file_is_named(tmp_path, line, words):
     (tmp_path / "f.toml").write_text(f"[[figure]]\n{line}\n")
     with pytest.raises(UsageError, match=words):
         document.build(study.load([small().run().write(tmp_path)]), tmp_path / "f.toml")
+
+
+def test_a_quoted_number_narrows_a_figure_as_the_number_does(tmp_path):
+    (tmp_path / "f.toml").write_text('[[figure]]\nx = "workers"\nwhere = { workers = [1, "2"] }')
+    report = document.build(study.load([small().run().write(tmp_path)]), tmp_path / "f.toml")
+    assert {point.x for point in report.custom[0].points} == {1, 2}
 
 
 def unpack(archive):

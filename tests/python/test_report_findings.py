@@ -226,6 +226,29 @@ def test_service_pays_more_when_the_default_misses_the_limit(tmp_path):
     assert "The default does not: p99 over the limit" in answer.detail
 
 
+@pytest.mark.parametrize(
+    "reason, missed, headline",
+    [
+        ("fewer than 10 samples lie beyond this percentile", 0, "No answer: too few samples"),
+        ("fewer than 10 samples lie beyond this percentile", 9, "None meets it"),
+        ("this percentile falls among the missed tasks", 9, "None meets it"),
+    ],
+)
+def test_service_tells_too_few_samples_from_a_missed_limit(tmp_path, reason, missed, headline):
+    result = Synthetic(p99_limit_ns=2e6)
+    result.experiment("openloop", ["linked"], lambda *_: {"p99_ns": None, "missed": missed}, rate=9)
+    for trial in result.run().trials:
+        trial["null_reasons"] = {"p99_ns": reason}
+    [answer] = build(tmp_path, result).answers
+    assert answer.headline.startswith(headline) and not answer.code
+    assert ("missed tasks in 10/10" in answer.detail) == bool(missed)
+
+
+def test_service_has_no_answer_where_every_trial_failed(tmp_path):
+    answer = service(tmp_path, rest={"status": "crashed"})
+    assert answer.headline == "No answer: no trial succeeded"
+
+
 def test_service_says_when_none_meets_it(tmp_path):
     answer = service(tmp_path, rest={"p99_ns": 5e6}, ring_park={"p99_ns": 2e6})
     assert (answer.headline, answer.code) == ("None meets it", "")

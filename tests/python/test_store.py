@@ -10,6 +10,8 @@ from conftest import VERSION_1
 from lfxlab import store
 from lfxlab.errors import UsageError
 
+OK = '{"cell": "528cd9522ee4", "batch": 0, "round": 0, "status": "ok"'
+
 
 @pytest.fixture
 def copy(tmp_path):
@@ -45,6 +47,9 @@ def test_files_saved_on_windows_read_the_same(copy):
         ("[]", "line 3: not a JSON object"),
         ("{}", "line 3: the trial has no 'cell'"),
         ('{"cell": "x", "batch": 0, "round": 0, "status": "ok"}', "line 3: cell 'x' is not in"),
+        (OK + "}", "line 3: the trial has no 'metrics'"),
+        (OK + ', "metrics": {"p50_ns": NaN}}', "line 3: the metric 'p50_ns' is nan"),
+        (OK + ', "metrics": {"p50_ns": "0,5"}}', "line 3: the metric 'p50_ns' is '0,5'"),
     ],
 )
 def test_a_damaged_line_is_named(copy, line, message):
@@ -52,6 +57,18 @@ def test_a_damaged_line_is_named(copy, line, message):
     (copy / store.TRIALS).write_text("\n".join([*lines[:2], line, *lines[2:]]))
     with pytest.raises(UsageError, match=message):
         store.load(copy)
+
+
+def test_trials_share_the_memory_of_their_text():
+    first, second = store.load(VERSION_1).trials[:2]
+    assert first["hashes"]["liblfx"] is second["hashes"]["liblfx"]
+    assert all(ours is theirs for ours, theirs in zip(first["hashes"], second["hashes"]))
+
+
+def test_a_loop_of_links_is_named(tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    with pytest.raises(UsageError, match="loop is not a result directory: Too many levels"):
+        store.check_folder(tmp_path / "loop")
 
 
 def test_a_later_format_and_a_plain_folder_are_refused(copy):

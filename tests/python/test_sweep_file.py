@@ -1,7 +1,7 @@
 """From a sweep file to its cells."""
 
 import json
-import time
+import re
 from pathlib import Path
 
 import fake_bench
@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lfxlab.errors import UsageError
-from lfxlab.sweep import cells, plan, source
+from lfxlab.sweep import cells, executors, plan, source
 from lfxlab.sweep.machine import Cpu, Topology, cpu_quota
 
 CATALOG = fake_bench.catalog(None)
@@ -213,14 +213,136 @@ def test_a_mistake_outside_an_experiment_is_named(expand, text, override, messag
         expand(text, override)
 
 
-def test_a_billion_cells_are_refused_without_being_listed(expand):
-    thousand = list(range(1, 1001))
-    started = time.process_time()
+@pytest.mark.parametrize(
+    "line, message",
+    [
+        ("workers =\u00a02", "line 2, column 10: U+00A0 NO-BREAK SPACE; type a plain space"),
+        ("\u200bworkers = 2", "line 2, column 1: U+200B ZERO WIDTH SPACE; delete it"),
+        ("\ufeffworkers = 2", "U+FEFF ZERO WIDTH NO-BREAK SPACE; delete it"),
+        ("wait = \u201cpark\u201d", 'column 8: U+201C LEFT DOUBLE QUOTATION MARK; type "'),
+        ('wait = ["park\u201d, "spin"]', "column 14: U+201D RIGHT DOUBLE QUOTATION MARK"),
+        ("task\u2013ns = 5", "column 5: U+2013 EN DASH; type -"),
+        ("seconds = 1e\u22123", "column 13: U+2212 MINUS SIGN; type -"),
+        ('workers = "cpus\u20131"', "(it has U+2013 EN DASH; type -)"),
+        ('workers = "1\u2026cpus"', "(it has U+2026 HORIZONTAL ELLIPSIS; type ..)"),
+        ('worker_cpus = "0\u20131"', "(it has U+2013 EN DASH; type -)"),
+        ('executor = "ring\u200b"', "(it has U+200B ZERO WIDTH SPACE; delete it)"),
+        ("# a study\rworkers = 2\r", "column 10: a line ends in CR alone"),
+        ("```", "line 2, column 1: a Markdown fence"),
+        ("seconds = 0,5  # \u201chalf\u201d", "decimals take a point, not a comma: 0.5"),
+        ("task_ns = 10,000", "a number has no comma: write 10000 or 10.000"),
+        ("task_ns = 1,000,000", "or with _: 1_000_000"),
+        ("task_ns = 10 \u00b5s", "a number takes no unit"),
+        ("precision = 3%", "write a fraction: 0.03"),
+        ("seconds = .5", "a point needs a digit on each side: 0.5"),
+        ('seconds = "0.5"', 'not "0.5"; write it without the quotes'),
+        ('workers = "2"', 'not "2"; write it without the quotes'),
+        ('capacity = "64"', 'not "64"; write it without the quotes'),
+        ("workers = 1, 2", "a list takes [brackets]"),
+        ("wait = park", 'text takes "quotes" (in `wait = park`)'),
+        ("ratio = 1:3", 'a ratio, a range or a count of CPUs takes "quotes"'),
+        ("counters = False", "true and false are in lower case"),
+        ("counters = 2", "counters must be true or false, not 2"),
+        ("wait = 0", "wait must be one of park, spin, adaptive, not 0"),
+        ("workers: 2", "a key is followed by ="),
+        ("// two", "a comment starts with #"),
+        ("workers = 1\nworkers = 2", "line 3, column 12: this key is set twice"),
+        ('executor = {\nname = "ring" }', "must stay on one line"),
+        ("task_ns = 1e30", "task_ns must be a whole number below 2^64"),
+    ],
+)
+def test_a_slip_of_typing_or_pasting_is_named_with_its_cause(expand, line, message):
+    with pytest.raises(UsageError, match=re.escape(message)):
+        expand(f"[[experiment]]\n{line}\n")
+
+
+@pytest.mark.parametrize(
+    "override, message",
+    [
+        ("wait=\u201cpark\u201d", "U+201C LEFT DOUBLE QUOTATION MARK"),
+        ("workers=[1,\u00a02]", "U+00A0 NO-BREAK SPACE"),
+        ("seconds=1e\u22123", "U+2212 MINUS SIGN"),
+        ("seconds\u200b=1", "U+200B ZERO WIDTH SPACE"),
+        ("margin=0,05", "decimals take a point, not a comma: 0.05"),
+        ("task_ns=10,000", "no comma between its thousands"),
+        ("seconds=2s", "a number takes no unit"),
+        ("baseline=ring,linked", "baseline must be a single value"),
+    ],
+)
+def test_a_slip_in_set_is_named_with_its_cause(expand, override, message):
+    with pytest.raises(UsageError, match=re.escape(message)):
+        expand("[[experiment]]", override)
+
+
+@pytest.mark.parametrize("word, on", [("0", False), ("1", True), ("False", False), ("on", True)])
+def test_a_switch_takes_its_usual_spellings(expand, word, on):
+    (cell,) = expand("[[experiment]]", f"counters={word}")
+    assert cell.experiment.technique.counters is on
+
+
+def test_only_the_characters_that_toml_forbids_are_refused(expand):
+    name = "\u201cA\u201d\u00a0\u2013 " + "1." * 40
+    (cell,) = expand(f'[[experiment]]  # {name}\nname = "{name}"')
+    assert cell.experiment.name == name
+
+
+def numbers(count):
+    return list(range(2, count + 2))
+
+
+def tuned(count, name="q"):
+    return f'{{ name = "{name}", queue = "ring", options = {{ segment = {numbers(count)} }} }}'
+
+
+# The largest sweep of each kind, from its size; that size; and the refusal of the next.
+LIMITS = {
+    "cells": (lambda n: f"[[experiment]]\ntask_ns = {numbers(n)}", 20_000, "limit is 20,000"),
+    "trials": (
+        lambda n: f"repetitions = 10_000\n[[experiment]]\ntask_ns = {numbers(n)}",
+        100,
+        "1,010,000 trials, and the limit is 1,000,000",
+    ),
+    "repetitions": (lambda n: f"[[experiment]]\nrepetitions = {n}", 10_000, "at most 10000"),
+    "experiments": (lambda n: "[[experiment]]\n" * n, 1000, "at most 1,000 experiments"),
+    "options": (lambda n: f"[[experiment]]\nexecutor = {tuned(n)}", 1000, "limit is 1,000"),
+    "bytes": (lambda n: "[[experiment]]".ljust(n), 1 << 20, "at most 1 MiB"),
+}
+
+
+@pytest.mark.parametrize("kind", LIMITS)
+def test_a_limit_can_be_reached_and_not_passed(expand, tmp_path, kind):
+    text, limit, message = LIMITS[kind]
+    (tmp_path / "largest.toml").write_text(text(limit))
+    assert plan.parse(source.read(tmp_path / "largest.toml"), {}, None, CATALOG, SMALL).experiments
+    with pytest.raises(UsageError, match=message):
+        expand(text(limit + 1))
+
+
+def test_a_billion_cells_are_refused_without_being_listed(expand, monkeypatch):
+    monkeypatch.delattr(cells, "_points")
+    axes = [f"{key}={numbers(1000)}" for key in ("workers", "producers", "task_ns")]
     with pytest.raises(UsageError, match="1,000,000,000 cells"):
-        expand(
-            f"[[experiment]]\nworkers = {thousand}\nproducers = {thousand}\ntask_ns = {thousand}"
-        )
-    assert time.process_time() - started < 10
+        expand("[[experiment]]", *axes)
+
+
+@pytest.mark.parametrize("tables, experiments", [(2, 100), (100, 1)])
+def test_executors_are_counted_as_they_are_read(expand, monkeypatch, tables, experiments):
+    made, make = [], executors.Executor
+    monkeypatch.setattr(executors, "Executor", lambda *a: made.append(a) or make(*a))
+    listed = ", ".join(tuned(1000, f"q{n}") for n in range(tables))
+    with pytest.raises(UsageError, match="the limit is 20,000"):
+        expand(f"executor = [{listed}]\n" + "[[experiment]]\n" * experiments)
+    assert len(made) == 21_000
+
+
+@pytest.mark.parametrize(
+    "nested",
+    ["a = " + "[" * n + "]" * n for n in (33, 100_000)] + ["a." * 400_000 + "a = 1"],
+    ids=["lists", "past the stack", "a dotted key"],
+)
+def test_deep_nesting_is_refused(expand, nested):
+    with pytest.raises(UsageError, match="nested over 32 deep"):
+        expand(nested)
 
 
 KEYS = [*CATALOG["parameters"], *plan.SWEEP_KEYS, *plan.EXPERIMENT_KEYS, "load", "threads"]

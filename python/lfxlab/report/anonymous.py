@@ -6,12 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
+from lfxlab import toml
 from lfxlab.store import Json, Result
 
-# A TOML string of any of the four kinds, or a comment.
-_TOML_TOKEN = re.compile(
-    r'''"""[\s\S]*?"""|\'\'\'[\s\S]*?\'\'\'|"(?:\\.|[^"\\\n])*"|'[^'\n]*'|#.*'''
-)
 # A path in running text, also after a flag such as -I.
 _PATH = re.compile(r"""(?:(?<![\w/.~])|(?<=-[A-Z]))(?:~\w*|\.\.)?/[^\s'"=:,;]+""")
 # Such as "1..cpus/2", which has a slash and is no path.
@@ -47,7 +44,7 @@ def _known_paths(manifest: Json) -> Iterator[str]:
         yield from _strings([cell["params"], cell["options"]])
     for batch in [manifest, *manifest["batches"]]:
         yield from (word.split("=", 1)[-1] for word in shlex.split(batch["command"]))
-        tokens = _TOML_TOKEN.findall(batch["sweep_text"])
+        tokens = toml.TOKEN.findall(batch["sweep_text"])
         yield from (token.strip("\"'") for token in tokens if not token.startswith("#"))
 
 
@@ -83,7 +80,7 @@ class Scrubber:
 
     def toml(self, text: str) -> str:
         """Comments go altogether, since they may say anything."""
-        return _TOML_TOKEN.sub(lambda t: "" if t[0].startswith("#") else self.text(t[0]), text)
+        return toml.TOKEN.sub(lambda t: "" if t[0].startswith("#") else self.text(t[0]), text)
 
     def data(self, value: Any, key: str = "") -> Any:
         if key in _VERBATIM:

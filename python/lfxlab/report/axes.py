@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any
 
 from lfxlab.catalog import WAIT_OPTION
@@ -45,25 +46,38 @@ def pick(params: Json, names: Iterable[str]) -> Json:
     return {name: params[name] for name in names if name in params}
 
 
-def matches(params: Json, point: Json) -> bool:
-    """An executor that lacks an axis stands for every point along it."""
-    return all(params.get(name, value) == value for name, value in point.items())
-
-
 def sort_key(value: Any) -> tuple[float, str]:
     return (float(value), "") if is_number(value) else (float("inf"), frozen(value))
 
 
-def points(cells: Sequence[Cell], names: Sequence[str]) -> list[Json]:
-    """The combinations of these axes that were measured, in order."""
-    found = {frozen(point): point for point in (pick(cell.params, names) for cell in cells)}
-    whole = [
-        point
-        for point in found.values()
-        if len(point) == len(names)
-        or not any(len(other) > len(point) and matches(other, point) for other in found.values())
-    ]
-    return sorted(whole, key=lambda point: [sort_key(point.get(name)) for name in names])
+def divided(cells: Sequence[Cell], names: Sequence[str]) -> list[tuple[Json, list[Cell]]]:
+    """The combinations of these axes that were measured, in order, each with its cells.
+
+    An executor that lacks an axis stands for every point along it.
+    """
+    own = [pick(cell.params, names) for cell in cells]
+    shapes = {tuple(point) for point in own}
+
+    @cache
+    def index(shape: tuple[str, ...], shared: tuple[str, ...]) -> dict[str, list[int]]:
+        """The places of the cells that have just the axes `shape`, by their `shared` values."""
+        places = defaultdict(list)
+        for place, point in enumerate(own):
+            if tuple(point) == shape:
+                places[frozen(pick(point, shared))].append(place)
+        return places
+
+    found = []
+    for point in {frozen(point): point for point in own}.values():
+        parts = {shape: pick(point, shape) for shape in shapes}
+        places = sorted(
+            place
+            for shape, part in parts.items()
+            for place in index(shape, tuple(part)).get(frozen(part), [])
+        )
+        if all(len(own[place]) <= len(point) for place in places):
+            found.append((point, [cells[place] for place in places]))
+    return sorted(found, key=lambda each: [sort_key(each[0].get(name)) for name in names])
 
 
 def show(name: str, value: Any) -> str:

@@ -2,18 +2,27 @@
 
 import gzip
 import shlex
-import shutil
 import tarfile
 import tempfile
 from pathlib import Path
 
-from lfxlab import store
+from lfxlab import files, store
 from lfxlab.report import document, study
 from lfxlab.report.anonymous import Scrubber
 from lfxlab.report.render import render
 from lfxlab.store import Json, Result
 
 ROOT = "lfx-artifact"
+
+
+def _copy_files(source: Path, target: Path) -> None:
+    """Without their modes and times, which not every file system can set."""
+    target.mkdir()
+    for path in source.iterdir():
+        if path.is_dir():
+            _copy_files(path, target / path.name)
+        elif not path.name.startswith(files.DRAFT):
+            (target / path.name).write_bytes(path.read_bytes())
 
 
 def _copy_result(result: Result, target: Path, scrubber: Scrubber | None) -> Json:
@@ -26,7 +35,7 @@ def _copy_result(result: Result, target: Path, scrubber: Scrubber | None) -> Jso
         trials = store.read_trial_bytes(result.path)
         # Left out of an anonymous bundle, since a binary holds the paths that it was built from.
         if (result.path / "plugins").is_dir():
-            shutil.copytree(result.path / "plugins", target / "plugins")
+            _copy_files(result.path / "plugins", target / "plugins")
     (target / store.MANIFEST).write_bytes(store.encode_manifest(manifest))
     (target / store.TRIALS).write_bytes(trials)
     return manifest
@@ -83,13 +92,16 @@ def _assemble(source: study.Study, root: Path, anonymous: bool, figures: Path | 
         plugins=sorted(plugins),
         anonymous=anonymous,
     )
-    (root / "README.txt").write_text(readme, encoding="utf-8")
+    (root / "README.txt").write_text(readme, encoding="utf-8", errors="backslashreplace")
 
 
 def write(source: study.Study, archive: Path, anonymous: bool, figures: Path | None) -> None:
-    archive.parent.mkdir(parents=True, exist_ok=True)
+    files.make_folder(archive.parent)
     # Beside the archive, so that it appears whole or not at all.
-    with tempfile.TemporaryDirectory(dir=archive.parent) as scratch:
+    with (
+        files.writing(archive),
+        tempfile.TemporaryDirectory(prefix=files.DRAFT, dir=archive.parent) as scratch,
+    ):
         root, packed = Path(scratch) / ROOT, Path(scratch) / "packed"
         root.mkdir()
         _assemble(source, root, anonymous, figures)

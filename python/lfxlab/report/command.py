@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lfxlab import terminal
+from lfxlab import store, terminal
 from lfxlab.errors import EXIT_OK, UsageError
 from lfxlab.report import bundle, document, study, summary
+from lfxlab.words import escaped
 
 JOINED = "joined"
 
@@ -57,10 +58,12 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("--anonymous applies to a bundle: add --bundle OUT.tar.gz")
     if args.bundle and not args.bundle.name.endswith((".tar.gz", ".tgz")):
         raise UsageError(f"--bundle {args.bundle}: the name must end in .tar.gz or .tgz")
+    for directory in args.directories:
+        store.check_folder(directory)
     first = args.directories[0]
     out = args.out or (first if len(args.directories) == 1 else first / JOINED)
     joined = _report(args.directories, out, args.figures)
     if args.bundle:
         bundle.write(joined, args.bundle, args.anonymous, args.figures)
-        terminal.say(terminal.console(), f"Bundle: {args.bundle}")
+        terminal.say(terminal.console(), f"Bundle: {escaped(str(args.bundle))}")
     return EXIT_OK

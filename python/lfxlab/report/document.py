@@ -2,10 +2,11 @@
 
 import base64
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from lfxlab import store
+from lfxlab import files, store
 from lfxlab.errors import located
 from lfxlab.report import (
     axes,
@@ -51,9 +52,10 @@ class Report:
 
 
 def build(study: Study, figures_file: Path | None = None) -> Report:
+    specs = spec.load(figures_file) if figures_file else []
     experiments = analyse(study)
     custom = []
-    for wanted in spec.load(figures_file) if figures_file else []:
+    for wanted in specs:
         with located(f"{figures_file}, figure {wanted.name!r}"):
             custom.append(plan.custom(wanted, experiments))
     assessed = [fitness.assess(system, experiments) for system in study.systems]
@@ -81,36 +83,41 @@ def build(study: Study, figures_file: Path | None = None) -> Report:
 
 
 class _Folder:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, drafts: files.Drafts) -> None:
         self.root = root
+        self._drafts = drafts
         self.written: list[str] = []
-        for name in ("tables", "figures"):
-            (root / name).mkdir(parents=True, exist_ok=True)
+        for folder in (root, root / "tables", root / "figures"):
+            files.make_folder(folder)
 
-    def path(self, name: str) -> Path:
-        self.written.append(name)
-        return self.root / name
+    def file(self, name: str, listed: bool = True) -> AbstractContextManager[Path]:
+        if listed:
+            self.written.append(name)
+        return self._drafts.file(self.root / name)
 
-    def write(self, name: str, text: str) -> None:
-        self.path(name).write_text(text, encoding="utf-8", errors="replace")
+    def write(self, name: str, text: str, listed: bool = True) -> None:
+        with self.file(name, listed) as path:
+            path.write_text(text, encoding="utf-8", errors="backslashreplace")
 
-    def remove_stale(self, kept: Sequence[str]) -> None:
+    def write_csv(self, name: str, rows: list[store.Json], listed: bool = True) -> None:
+        with self.file(name, listed) as path:
+            escape.write_csv(path, rows, escape.columns_of(rows))
+
+    def stale(self, kept: Sequence[str]) -> list[Path]:
+        """What the last run wrote, and this one has not."""
         index = self.root / WRITTEN
-        before = set(index.read_text(encoding="utf-8").split()) if index.exists() else set()
-        present = [*self.root.glob("tables/*"), *self.root.glob("figures/*")]
-        for path in [*present, *self.root.glob("config*.c")]:
-            name = str(path.relative_to(self.root))
-            if name in before and name not in self.written and name not in kept:
-                path.unlink()
-        index.write_text("".join(f"{name}\n" for name in self.written), encoding="utf-8")
+        before = index.read_text("utf-8", "replace").split() if index.exists() else []
+        gone = set(before) - {*self.written, *kept}
+        patterns = ("tables/*", "figures/*", "config*.c")
+        present = (path for pattern in patterns for path in self.root.glob(pattern))
+        return [path for path in present if str(path.relative_to(self.root)) in gone]
 
 
 def _write_table(folder: _Folder, stem: str, table: Table) -> None:
     folder.write(f"tables/{stem}.md", render("table.md", table=table))
     on_paper = table.without(*TOO_WIDE_FOR_PAPER.get(stem, ("CPU per task",)))
     folder.write(f"tables/{stem}.tex", render("table.tex", table=on_paper))
-    rows = [row.record for row in table.rows]
-    escape.write_csv(folder.path(f"tables/{stem}.csv"), rows, escape.columns_of(rows))
+    folder.write_csv(f"tables/{stem}.csv", [row.record for row in table.rows])
 
 
 def _write_tables(folder: _Folder, report: Report) -> list[str]:
@@ -134,21 +141,35 @@ def _write_figures(folder: _Folder, report: Report) -> list[store.Json]:
     styles = style.for_executors(report.study)
     taken: set[str] = set()
     shown: list[store.Json] = []
-    for chart in [*report.custom, *report.figures.charts]:
+    for number, chart in enumerate([*report.custom, *report.figures.charts]):
         stem = f"figures/{escape.file_stem(chart.spec.name, taken)}"
-        draw.write(chart, styles, folder.root / stem)
-        files = [f"{stem}.{suffix}" for suffix in ("pdf", "svg", "csv")]
-        svg = base64.b64encode((folder.root / files[1]).read_bytes()).decode()
-        shown.append({"chart": chart, "stem": stem, "svg": svg, "files": files})
-    # A user's own figures outlive a later report that is run without --figures.
-    folder.written += [name for entry in shown[len(report.custom) :] for name in entry["files"]]
+        # A user's own figures outlive a later report that is run without --figures.
+        listed = number >= len(report.custom)
+        images = draw.images(chart, styles)
+        for suffix, image in images.items():
+            with folder.file(f"{stem}.{suffix}", listed) as path:
+                path.write_bytes(image)
+        folder.write_csv(f"{stem}.csv", list(chart.records()), listed)
+        names = [f"{stem}.{suffix}" for suffix in (*images, "csv")]
+        svg = base64.b64encode(images["svg"]).decode()
+        shown.append({"chart": chart, "stem": stem, "svg": svg, "files": names})
     return shown
 
 
 def write(report: Report, directory: Path) -> None:
-    folder = _Folder(directory)
-    records.write_trials(folder.path("trials.csv"), report.study)
-    records.write_summary(folder.path("summary.csv"), report.experiments)
+    """If any file cannot be written, an earlier report stays as it was."""
+    with files.Drafts() as drafts:
+        stale = _write(_Folder(directory, drafts), report)
+    for path in stale:
+        path.unlink(missing_ok=True)
+
+
+def _write(folder: _Folder, report: Report) -> list[Path]:
+    """Returns the files that are now stale."""
+    with folder.file("trials.csv") as path:
+        records.write_trials(path, report.study)
+    with folder.file("summary.csv") as path:
+        records.write_summary(path, report.experiments)
     stems = _write_tables(folder, report)
     figures = _write_figures(folder, report)
     paragraph, citation = methods.paragraph(report.study), methods.citation(report.study)
@@ -157,6 +178,7 @@ def write(report: Report, directory: Path) -> None:
     page = render(
         PAGE,
         report=report,
+        shortages=tables.short_of_samples(report.experiments),
         headlines=tables.headlines(report.experiments),
         answers=[(answer, tables.candidates(answer)) for answer in report.answers],
         results=list(zip(report.experiments, report.results, stems)),
@@ -170,4 +192,5 @@ def write(report: Report, directory: Path) -> None:
         noise=units.noise,
     )
     folder.write(PAGE, page)
-    folder.remove_stale([name for figure in figures for name in figure["files"]])
+    folder.write(WRITTEN, "".join(f"{name}\n" for name in folder.written), listed=False)
+    return folder.stale([name for figure in figures for name in figure["files"]])

@@ -73,7 +73,7 @@ def _csv_field(value: Any) -> Any:
 
 
 def write_csv(path: Path, records: Iterable[Json], columns: Sequence[str]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
+    with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
         writer = csv.writer(file)
         writer.writerow(map(_csv_field, columns))
         writer.writerows([_csv_field(record.get(name)) for name in columns] for record in records)

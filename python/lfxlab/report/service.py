@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lfxlab import stats
+from lfxlab import samples, stats
 from lfxlab.catalog import is_wait_option
 from lfxlab.report import axes, units
 from lfxlab.report.analysis import DEFAULT_WAIT, Experiment, guarantee, is_default, waits_by_default
 from lfxlab.report.study import Cell, options_text
+from lfxlab.words import plural
 
 LATENCY = "p99_ns"
 COST = "pool_cpu_cores"
 # What the user can choose. Every other axis describes the load, and gets an answer of its own.
 SETTINGS = ("wait", "capacity", "workers", "pin", "worker_cpus")
+TOO_FEW = "too few samples for a p99"
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,11 @@ class Candidate:
     latency: stats.Estimate | None
     cost: stats.Estimate | None
     objection: str  # empty if it meets the limit
+
+    @property
+    def undecided(self) -> bool:
+        """Whether only the size of its samples stands against it."""
+        return self.objection.startswith(TOO_FEW) and len(self.cell.caveats) == 1
 
 
 @dataclass(frozen=True)
@@ -37,12 +44,18 @@ def _is_setting(name: str) -> bool:
     return name in SETTINGS or is_wait_option(name)
 
 
+def _caveats(cell: Cell) -> list[str]:
+    """The cell's own, with the cause of a missing p99 where that is the size of the sample."""
+    share = f"in {samples.too_few(cell.ok, LATENCY)}/{len(cell.trials)}"
+    return [f"{TOO_FEW} {share}" if c == f"no {LATENCY} {share}" else c for c in cell.caveats]
+
+
 def _objection(cell: Cell, limit: float) -> str:
     latency = cell.estimate(LATENCY)
     if cell.count("rejected"):
         return f"rejected tasks in {cell.count('rejected')}/{len(cell.trials)}"
     if cell.caveats:
-        return ", ".join(cell.caveats)
+        return ", ".join(_caveats(cell))
     if latency is None or cell.estimate(COST) is None:
         return "p99 or CPU not measured"
     if latency.value > limit:
@@ -101,23 +114,37 @@ def _ties(choice: Candidate, meeting: list[Candidate]) -> str:
     return f" Not measurably dearer: {'; '.join(close)}." if close else ""
 
 
+def _without_a_choice(candidates: list[Candidate]) -> tuple[str, str]:
+    """That none meets the limit is a finding, which a p99 that was never measured is not."""
+    if short := [c for c in candidates if c.undecided]:
+        return f"No answer: {TOO_FEW}", (
+            f"A p99 takes {samples.needed(LATENCY):,} tasks in a trial, and {len(short):,} of "
+            f"{plural(len(candidates), 'configuration')} had fewer. Raise seconds."
+        )
+    if not any(c.cell.ok for c in candidates):
+        return "No answer: no trial succeeded", "The table of failures says why."
+    timed = [(c.latency.value, n) for n, c in enumerate(candidates) if c.latency]
+    if not timed:
+        first = candidates[0]
+        return "None meets it", f"No configuration gave a p99. For {first.name}: {first.objection}."
+    closest = candidates[min(timed)[1]]
+    detail = f"The lowest p99 is that of {closest.name}: {_facts(closest)}; "
+    return "None meets it", f"{detail}{closest.objection}."
+
+
 def _choose(candidates: list[Candidate]) -> tuple[Candidate | None, str, str]:
     """The recommendation, the headline and the explanation. `candidates` are cheapest first."""
     meeting = [candidate for candidate in candidates if not candidate.objection]
     if not meeting:
-        timed = [(c.latency.value, n) for n, c in enumerate(candidates) if c.latency]
-        if not timed:
-            return None, "None meets it", "No configuration gave a p99."
-        closest = candidates[min(timed)[1]]
-        detail = f"The lowest p99 is that of {closest.name}: {_facts(closest)}; "
-        return None, "None meets it", f"{detail}{closest.objection}."
+        return None, *_without_a_choice(candidates)
     defaults = [c for c in candidates if is_default(c.cell) and waits_by_default(c.cell)]
     default = next((candidate for candidate in defaults if not candidate.objection), None)
     if default is None:
         best = _cheapest(meeting)
         detail = f"It meets the limit with no rejections: {_facts(best)}."
         if defaults:
-            detail += f" The default does not: {defaults[0].objection}."
+            finding = "could not be judged" if defaults[0].undecided else "does not"
+            detail += f" The default {finding}: {defaults[0].objection}."
         return best, f"Use {best.name}", detail + _ties(best, meeting)
     contrasts = [(c, c.cell.contrast(default.cell, COST)) for c in meeting if c is not default]
     rivals = [(candidate, contrast) for candidate, contrast in contrasts if contrast]
@@ -173,7 +200,5 @@ def answers(experiments: Sequence[Experiment]) -> list[Answer]:
         if limit is None or not cells:
             continue
         load = [name for name in experiment.varying if not _is_setting(name)]
-        for point in axes.points(cells, load):
-            members = [cell for cell in cells if axes.matches(cell.params, point)]
-            found.append(_answer(experiment, members, limit))
+        found += [_answer(experiment, members, limit) for _, members in axes.divided(cells, load)]
     return found

@@ -9,6 +9,7 @@ from lfxlab.report.document import Report
 from lfxlab.report.printing import show
 from lfxlab.report.tables import Table
 from lfxlab.terminal import console, say
+from lfxlab.words import escaped
 
 # Beyond this many rows, only the best of each group is printed.
 MAX_ROWS = 60
@@ -40,6 +41,9 @@ def summarise(report: Report, page: Path) -> None:
     if report.inequalities:
         say(screen, "The terms are not equal", "bold")
         _bullets(screen, report.inequalities)
+    if short := tables.short_of_samples(report.experiments):
+        say(screen, "Some values are missing", "bold yellow")
+        _bullets(screen, short)
     shown = [table.without("CPU per task", "trials") for table in report.results]
     if report.answers:
         shown = [tables.candidates(answer) for answer in report.answers]
@@ -56,4 +60,4 @@ def summarise(report: Report, page: Path) -> None:
             say(screen, f"... and {len(table.rows) - MAX_ROWS:,} more rows in the report")
     screen.print()
     say(screen, tables.LEGEND)
-    say(screen, f"Report: {page}")
+    say(screen, f"Report: {escaped(str(page))}")

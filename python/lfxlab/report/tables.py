@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from lfxlab import samples
 from lfxlab.report import axes, records, units
 from lfxlab.report.analysis import Experiment, Group, Match, guarantee
 from lfxlab.report.service import Answer
@@ -227,6 +228,19 @@ def peers(experiments: Sequence[Experiment]) -> Table:
     return table
 
 
+def short_of_samples(experiments: Sequence[Experiment]) -> list[str]:
+    """A sentence for each experiment whose primary metric needed longer trials."""
+    sentences = []
+    for each in experiments:
+        trials = [trial for cell in each.cells for trial in cell.ok]
+        if short := samples.too_few(trials, each.metric):
+            sentences.append(
+                f"{each.title}: too few samples for the {each.metric_title} in {short:,} of "
+                f"{plural(len(trials), 'trial')}. Raise seconds."
+            )
+    return sentences
+
+
 def headlines(experiments: Sequence[Experiment]) -> list[str]:
     """A sentence for each experiment: who wins how often, and how default fares against peers."""
     sentences = []
@@ -294,7 +308,8 @@ def candidates(answer: Answer) -> Table:
     for candidate in answer.candidates:
         fields = [candidate.name, units.measured(candidate.latency, "ns")]
         fields += [units.measured(candidate.cost, "cores")]
-        fields += [f"no: {candidate.objection}" if candidate.objection else "yes"]
+        refusal = "unknown" if candidate.undecided else "no"
+        fields += [f"{refusal}: {candidate.objection}" if candidate.objection else "yes"]
         record = {
             "configuration": candidate.name,
             **records.estimate_fields("p99_ns", candidate.latency),

@@ -3,22 +3,17 @@
 import hashlib
 import itertools
 import json
-import math
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lfxlab import catalog as declared
-from lfxlab.errors import UsageError
 from lfxlab.store import Json
 from lfxlab.sweep.executors import Executor
 from lfxlab.sweep.machine import Topology
 from lfxlab.sweep.plan import ExperimentPlan, SweepPlan
 from lfxlab.sweep.plugins import Plugin
-
-MAX_CELLS = 20_000
-MAX_TRIALS = 1_000_000
 
 # A report sets cells side by side along these axes and the wait options, so no shard splits them.
 COMPARED_AXES = ("wait", "load", "sockets", "producer_cpus", "worker_cpus")
@@ -100,16 +95,6 @@ def spelled(value: Any) -> str:
 
 def expand(plan: SweepPlan, catalog: Json, topology: Topology) -> list[CellPlan]:
     """Every cell of the study, in the file's order, without the controls."""
-    sizes = [
-        (len(each.executors) * math.prod(map(len, each.axes.values())), each.most_repetitions)
-        for each in plan.experiments
-    ]
-    for noun, count, limit in (
-        ("cells", sum(size for size, _ in sizes), MAX_CELLS),
-        ("trials", sum(size * repetitions for size, repetitions in sizes), MAX_TRIALS),
-    ):
-        if count > limit:
-            raise UsageError(f"the sweep has {count:,} {noun}, and the limit is {limit:,}")
     return [cell for each in plan.experiments for cell in _expand(each, catalog, topology)]
 
 

@@ -1,20 +1,33 @@
 """`lfx sweep`: its arguments, and the order of its steps."""
 
 import argparse
-import errno
+import os
 import re
 import shlex
 import signal
 import sys
+from copy import copy
 from pathlib import Path
 
-from lfxlab.errors import EXIT_INTERRUPTED, EXIT_OK, UsageError, located
-from lfxlab.sweep import cells, directory, machine, manifest, plan, preview, rates, source, trial
+from lfxlab import store
+from lfxlab.errors import EXIT_INTERRUPTED, EXIT_OK, UsageError, explained, located
+from lfxlab.sweep import (
+    cells,
+    directory,
+    machine,
+    manifest,
+    plan,
+    preview,
+    rates,
+    shortage,
+    source,
+    trial,
+)
 from lfxlab.sweep.build import Build
 from lfxlab.sweep.runner import Job, Runner
 from lfxlab.tools import Tools
+from lfxlab.words import escaped
 
-OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 RESUME = "Finished trials are kept, and the same command resumes"
 
 
@@ -52,11 +65,11 @@ def run(args: argparse.Namespace) -> int:
         print(f"{job.plan.name}: the sweep has too few parts to give this shard one")
         return EXIT_OK
     if args.dry_run:
-        runner = Runner(job, directory.existing(args.out) if args.out else None)
+        earlier = directory.existing(args.out) if args.out else None
+        runner = Runner(job, earlier)
         preview.print_cells(runner.cells, runner.pending())
         print(runner.summary(), flush=True)
-        for warning in preview.power_warnings(runner.cells):
-            print(warning, file=sys.stderr)
+        _warn([*preview.power_warnings(runner.cells), *_doubts(job, earlier)])
         return EXIT_OK
 
     try:
@@ -65,9 +78,25 @@ def run(args: argparse.Namespace) -> int:
         print(f"lfx: interrupted. {RESUME}", file=sys.stderr)
         return EXIT_INTERRUPTED
     except OSError as error:
-        if error.errno in OUT_OF_SPACE:
-            raise UsageError(f"cannot write to {args.out}: {error.strerror}. {RESUME}") from error
+        if os.path.exists(args.out / store.MANIFEST):
+            raise UsageError(f"{explained(error)}. {RESUME}") from error
         raise
+
+
+def _warn(lines: list[str]) -> None:
+    for line in lines:
+        print(line, file=sys.stderr)
+
+
+def _doubts(job: Job, earlier: store.Result | None) -> list[str]:
+    """What the sweep is asked for, and will not be able to answer."""
+    gauged = earlier.manifest["rates"] if earlier else {}
+    lines = shortage.warnings(rates.apply([copy(cell) for cell in job.cells], gauged))
+    if job.plan.p99_limit_ns and not any(
+        "rate" in each.workload["parameters"] for each in job.plan.experiments
+    ):
+        lines.append("warning: p99_limit_ns will get no answer: it needs a workload with a rate")
+    return lines
 
 
 def _shard(argument: str) -> tuple[int, int]:
@@ -84,7 +113,8 @@ def _prepare(args: argparse.Namespace) -> Job:
     catalog = tools.catalog()
     topology = machine.read_topology()
     overrides = source.overrides(args.set, catalog["parameters"])
-    with located(str(path)):
+    _warn(source.comma_warnings(args.set, catalog["parameters"]))
+    with located(escaped(str(path))):
         file = source.read(path)
         parsed = plan.parse(file, overrides, tools, catalog, topology)
         chosen = cells.shard(cells.expand(parsed, catalog, topology), *(args.shard or (0, 1)))
@@ -116,8 +146,9 @@ def _sweep(job: Job, out: Path, report: bool) -> int:
     if not (out / directory.LOCK).exists():
         directory.existing(out)  # a folder that is refused gets no lock file either
     with directory.locked(out):
-        runner = Runner(job, directory.existing(out))
-        print(runner.summary(), file=sys.stderr)
+        earlier = directory.existing(out)
+        runner = Runner(job, earlier)
+        _warn([runner.summary(), *_doubts(job, earlier)])
         status = runner.run(out)
         if report:
             from lfxlab.report.command import write_report  # matplotlib loads after the trials

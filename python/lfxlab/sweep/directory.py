@@ -3,16 +3,21 @@
 import fcntl
 import os
 import platform
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from lfxlab import store
+from lfxlab import files, store
 from lfxlab.errors import UsageError
 from lfxlab.store import Json, sha256
 from lfxlab.sweep.plugins import Plugin
+from lfxlab.words import escaped
 
 LOCK = ".lock"
+
+# The directories that this process writes without a lock, with what it put in their lock files.
+_unlocked: dict[Path, bytes] = {}
 
 # What a sweep and its report would overwrite in a folder that holds something else.
 OUTPUTS = (
@@ -41,73 +46,85 @@ def existing(path: Path) -> store.Result | None:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Makes this the directory's only writer. The kernel lets go however the process ends."""
-    path.mkdir(parents=True, exist_ok=True)
-    with (path / LOCK).open("a+b", buffering=0) as lock:
+    files.make_folder(path)
+    with files.writing(path / LOCK):
+        lock = (path / LOCK).open("a+b", buffering=0)
+
+    def holder() -> bytes:
+        lock.seek(0)
+        return lock.read()
+
+    claim = f"process {os.getpid()} on {platform.node()}\n".encode(errors="replace")
+    with lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
-            lock.seek(0)
-            holder = lock.read().decode(errors="replace").strip() or "just started"
-            raise UsageError(f"another sweep ({holder}) is writing to {path}") from error
-        lock.truncate(0)
-        lock.write(f"process {os.getpid()} on {platform.node()}\n".encode())
+            rival = holder().decode(errors="replace").strip() or "just started"
+            raise UsageError(f"another sweep ({rival}) is writing to {path}") from error
+        except OSError as error:  # as on Lustre without flock, or NFS without its lock daemon
+            print(
+                f"warning: cannot lock {escaped(str(path))} ({error.strerror}), so this sweep runs "
+                "without a lock. Do not start another there while it runs",
+                file=sys.stderr,
+            )
+            _unlocked[path] = claim
+        with files.writing(path / LOCK):
+            lock.truncate(0)
+            lock.write(claim)
         try:
             yield
         finally:
-            lock.truncate(0)
+            _unlocked.pop(path, None)
+            with suppress(OSError):  # it must not hide the error that ended the sweep
+                if holder() == claim:
+                    lock.truncate(0)
+
+
+def _check_claim(path: Path) -> None:
+    """Without a lock, the earlier of two sweeps gives way, so that no trial is stored twice."""
+    if path in _unlocked and (claim := (path / LOCK).read_bytes()) != _unlocked[path]:
+        holder = claim.decode(errors="replace").strip() or "now ended"
+        raise UsageError(f"another sweep ({holder}) took over {path}, which has no file locks")
 
 
 def write_manifest(path: Path, manifest: Json) -> None:
-    _replace(path / store.MANIFEST, store.encode_manifest(manifest))
+    _check_claim(path)
+    files.replace_durably(path / store.MANIFEST, store.encode_manifest(manifest))
 
 
 def copy_plugin(path: Path, plugin: Plugin) -> None:
+    if os.statvfs(path).f_flag & os.ST_NOEXEC:
+        raise UsageError(
+            f"{path} is on a file system mounted noexec, where trials could not load their copy "
+            f"of {plugin.source.name}; choose another --out"
+        )
     copy = path / plugin.stored
     if copy.exists() and sha256(copy) == plugin.sha256:
         return
-    copy.parent.mkdir(exist_ok=True)
-    _replace(copy, plugin.source.read_bytes())
+    files.make_folder(copy.parent)
+    files.replace_durably(copy, plugin.source.read_bytes())
     if sha256(copy) != plugin.sha256:
         raise UsageError(f"{plugin.source} changed while the sweep was starting")
 
 
 def prepare_trials(path: Path) -> None:
     """Leaves trials.jsonl uncompressed and ending in a whole line."""
+    _check_claim(path)
     data = store.read_trial_bytes(path)
     if store.trials_path(path).name == store.TRIALS_GZIPPED:
-        _replace(path / store.TRIALS, data)
+        files.replace_durably(path / store.TRIALS, data)
     # Either unpacked above, or a copy that the next trial would leave behind.
     (path / store.TRIALS_GZIPPED).unlink(missing_ok=True)
-    with (path / store.TRIALS).open("ab") as trials:
+    with files.writing(path / store.TRIALS), (path / store.TRIALS).open("ab") as trials:
         trials.truncate(len(data))
         if data and not data.endswith(b"\n"):
             trials.write(b"\n")
-    _sync_directory(path)
+    files.sync_folder(path)
 
 
 def append_trials(path: Path, records: list[Json]) -> None:
-    with (path / store.TRIALS).open("ab") as trials:
+    _check_claim(path)
+    with files.writing(path / store.TRIALS), (path / store.TRIALS).open("ab") as trials:
         trials.write(b"".join(map(store.encode_trial, records)))
         trials.flush()
-        os.fsync(trials.fileno())
-
-
-def _replace(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".{path.name}.new")
-    try:
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    _sync_directory(path.parent)
-
-
-def _sync_directory(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        files.sync(trials.fileno())

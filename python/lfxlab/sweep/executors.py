@@ -11,8 +11,7 @@ from lfxlab.errors import UsageError, unknown
 from lfxlab.store import Json
 from lfxlab.sweep import plugins, values
 from lfxlab.sweep.plugins import Plugin, Plugins
-
-MAX_VARIANTS = 1000
+from lfxlab.sweep.size import MAX_VARIANTS
 
 
 @dataclass(frozen=True)
@@ -63,8 +62,11 @@ class ExecutorFinder:
         own = _option_axes("options", f"option of {name}", table, declared)
         waiting = _option_axes("wait_options", "wait option", table, self._wait_options)
         axes = [*own.items(), *waiting.items()]
-        if math.prod(len(items) for _, items in axes) > MAX_VARIANTS:
-            raise UsageError(f"the options of {name} have over {MAX_VARIANTS:,} combinations")
+        if (count := math.prod(len(items) for _, items in axes)) > MAX_VARIANTS:
+            raise UsageError(
+                f"the options of {name} have {count:,} combinations, "
+                f"and the limit is {MAX_VARIANTS:,}"
+            )
         variants = []
         for combination in itertools.product(*(items for _, items in axes)):
             # Without a name of its own, a tuned queue would pass for the queue as shipped.

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from lfxlab import typos
 from lfxlab.errors import UsageError
 from lfxlab.store import Json
 from lfxlab.sweep import cgroup, hypervisor
@@ -61,7 +62,8 @@ def read_topology() -> Topology:
 def confine(cpu_list: str) -> None:
     """Keeps this process, and so every trial, to the CPUs of a list such as "0-7,64-71"."""
     if not CPU_LIST.fullmatch(cpu_list):
-        raise UsageError(f"--cpus takes a list such as 0-7,64-71, not {cpu_list!r}")
+        odd = typos.remark(cpu_list)
+        raise UsageError(f"--cpus takes a list such as 0-7,64-71, not {cpu_list!r}{odd}")
     allowed = os.sched_getaffinity(0)
     for cpu in members(cpu_list):
         if cpu not in allowed:

@@ -101,19 +101,19 @@ def _conflict(old: Json, new: Json) -> str | None:
 def _other_design(old: Json, plan: SweepPlan) -> str | None:
     """An experiment that changed what it measures, or against what, is no longer the same one."""
     experiments = {experiment.name: experiment for experiment in plan.experiments}
+    executors = {(e.name, each.name): each for e in plan.experiments for each in e.executors}
     for cell in old["cells"].values():
         if not (experiment := experiments.get(cell["experiment"])):
             continue
         was, now = {"workload": cell["workload"]}, {"workload": experiment.workload["name"]}
         if cell["baseline"]:
             was["baseline"], now["baseline"] = cell["executor"], experiment.baseline.name
-        for executor in experiment.executors:
-            if executor.name == cell["executor"]:
-                key = f"the queue and options of {executor.name}"
-                waiting = {WAIT_OPTION + k: v for k, v in cell.get("wait_options", {}).items()}
-                tuning = {**cell["options"], **waiting}
-                was[key] = f"{cell['catalog_name']} {dict(sorted(tuning.items()))}"
-                now[key] = f"{executor.catalog_name} {dict(sorted(executor.tuning.items()))}"
+        if executor := executors.get((experiment.name, cell["executor"])):
+            key = f"the queue and options of {executor.name}"
+            waiting = {WAIT_OPTION + k: v for k, v in cell.get("wait_options", {}).items()}
+            tuning = {**cell["options"], **waiting}
+            was[key] = f"{cell['catalog_name']} {dict(sorted(tuning.items()))}"
+            now[key] = f"{executor.catalog_name} {dict(sorted(executor.tuning.items()))}"
         if changes := _changes(was, now, tuple(was)):
             return f"holds another experiment {experiment.name!r}: {changes}"
     return None

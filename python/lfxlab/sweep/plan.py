@@ -1,5 +1,6 @@
 """What a sweep asks for, checked against what lfx-bench can run."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 from lfxlab import catalog as declared
 from lfxlab.errors import UsageError, located, unknown
 from lfxlab.store import Json
-from lfxlab.sweep import plugins, technique, values, workloads
+from lfxlab.sweep import plugins, size, technique, values, workloads
 from lfxlab.sweep.executors import NO_EXECUTOR, Executor, ExecutorFinder
 from lfxlab.sweep.machine import Topology
 from lfxlab.sweep.plugins import Plugin, Plugins
@@ -22,7 +23,6 @@ EXPERIMENT_KEYS = (
     *("workload", "executor", "baseline", "repetitions", "timeout", "saturation_of"),
     *technique.KEYS,
 )
-MAX_EXPERIMENTS = 1000
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,11 @@ class ExperimentPlan:
     @property
     def most_repetitions(self) -> int:
         return self.precision.max_repetitions if self.precision else self.repetitions
+
+    @property
+    def most_cells(self) -> int:
+        """Before any axis collapses."""
+        return len(self.executors) * math.prod(map(len, self.axes.values()))
 
 
 @dataclass(frozen=True)
@@ -70,8 +75,8 @@ def parse(
     tables = values.listed("experiment", top.get("experiment", {}))
     if "experiment" not in top and "workload" not in top:
         raise UsageError("there is nothing to run: add an [[experiment]] with a workload")
-    if len(tables) > MAX_EXPERIMENTS:
-        raise UsageError(f"a sweep has at most {MAX_EXPERIMENTS:,} experiments")
+    if len(tables) > size.MAX_EXPERIMENTS:
+        raise UsageError(f"a sweep has at most {size.MAX_EXPERIMENTS:,} experiments")
     shared = {key: value for key, value in top.items() if key not in SWEEP_KEYS}
     experiments = []
     for position, table in enumerate(tables, 1):
@@ -89,7 +94,7 @@ def parse(
     with located("margin is a fraction, 0.05 for 5%"):
         margin = values.number("it", settings.get("margin", 0.05), 0, 0.99)
     return SweepPlan(
-        name=values.text("name", settings.get("name", source.path.stem)),
+        name=values.text("name", settings.get("name", values.one_line(source.path.stem))),
         seed=values.integer("seed", settings.get("seed", 1), 0),
         margin=margin,
         p99_limit_ns=None if limit is None else values.integer("p99_limit_ns", limit, 1),
@@ -118,6 +123,7 @@ class _Reader:
         sweep_keys = {*SWEEP_KEYS, *EXPERIMENT_KEYS, *values.SWEEP_AXES}
         self._workload_finder = WorkloadFinder(catalog, loaded, sweep_keys)
         self._names: Counter[str] = Counter()
+        self._cells = self._trials = 0
 
     def learn_parameters(self, top: Json) -> None:
         """Loads the workload plug-ins first, since their parameters are keys anywhere in a file."""
@@ -224,7 +230,7 @@ class _Reader:
         repetitions = values.integer(
             "repetitions", table.get("repetitions", 10), 1, MAX_REPETITIONS
         )
-        return ExperimentPlan(
+        experiment = ExperimentPlan(
             name=name,
             workload=workload,
             workload_plugin=chosen.plugin,
@@ -238,13 +244,18 @@ class _Reader:
             limits=technique.read_limits(table),
             precision=technique.read_precision(table, repetitions),
         )
+        self._cells += experiment.most_cells
+        self._trials += experiment.most_cells * experiment.most_repetitions
+        size.check(self._cells, self._trials)
+        return experiment
 
     def _executors(self, items: Any) -> list[Executor]:
         found: dict[str, Executor] = {}
-        for item in values.listed("executor", items):
+        for item in values.distinct(values.listed("executor", items)):
             for executor in self._executor_finder.variants(item, self._base("executor")):
                 if found.setdefault(executor.name, executor) != executor:
                     raise UsageError(f"two executors are called {executor.name!r}; rename one")
+            size.check(self._cells + len(found))
         return list(found.values())
 
     def _named(self, key: str, value: Any, executors: list[Executor]) -> Executor:

@@ -1,15 +1,17 @@
 """Finds a sweep file and reads it, and the --set arguments, into plain tables."""
 
-import tomllib
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lfxlab.errors import UsageError, unknown
+from lfxlab import toml, typos
+from lfxlab.errors import UsageError, located, unknown
 from lfxlab.store import Json
 from lfxlab.sweep import values
 from lfxlab.sweep.machine import CPU_LIST
 from lfxlab.tools import Tools
+from lfxlab.words import escaped
 
 MAX_BYTES = 1 << 20
 
@@ -28,7 +30,8 @@ def find(argument: str, tools: Tools) -> Path:
     if path.exists() and not path.is_dir():
         return path
     if "/" in argument:
-        raise UsageError(f"there is no sweep file {argument}")
+        folder = ": that is a folder" if path.is_dir() else ""
+        raise UsageError(f"there is no sweep file {escaped(argument)}{folder}")
     shipped = tools.shipped_sweeps()
     name = argument.lower().removesuffix(".toml")
     if name not in shipped:
@@ -41,14 +44,8 @@ def read(path: Path) -> Source:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise UsageError(f"a sweep file is at most {MAX_BYTES >> 20} MiB")
-    try:
-        text = data.decode("utf-8-sig")
-        return Source(path, text, tomllib.loads(text))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"line {line} is not UTF-8; save the file as UTF-8") from error
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"not valid TOML: {error}") from error
+    text = toml.decode(data)
+    return Source(path, text, toml.table(text))
 
 
 def overrides(arguments: list[str], parameters: Json) -> Json:
@@ -57,29 +54,40 @@ def overrides(arguments: list[str], parameters: Json) -> Json:
     for argument in arguments:
         key, _, value = (part.strip() for part in argument.partition("="))
         if not key or not value:
-            raise UsageError(f"--set takes KEY=VALUE, not {argument!r}")
+            raise UsageError(f"--set takes KEY=VALUE, not {argument!r}{typos.remark(argument)}")
         key = values.fold(key)
-        is_text = key == "name" or parameters.get(key, {}).get("type") == "string"
+        is_text = parameters.get(key, {}).get("type") == "string"
         if is_text and CPU_LIST.fullmatch(value):
             table[key] = value
         elif value[0] in "[{\"'":
-            table[key] = _toml_value(key, value)
+            with located(f"--set {key}"):
+                table[key] = toml.value(value)
+        elif key == "name":
+            table[key] = value
         else:
             words = [_word(word.strip()) for word in value.split(",")]
             table[key] = words if len(words) > 1 else words[0]
     return table
 
 
-def _toml_value(key: str, value: str) -> Any:
-    try:
-        return tomllib.loads(f"value = {value}")["value"]
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"--set {key}: {value} is not a TOML value: {error}") from error
+def comma_warnings(arguments: list[str], parameters: Json) -> list[str]:
+    """A comma parts values, so seconds=1,5 is two of them. Some users will have meant 1.5."""
+    declared = {**parameters, **values.SWEEP_AXES}
+    warnings = []
+    for argument in arguments:
+        key, _, value = (part.strip() for part in argument.partition("="))
+        is_float = declared.get(values.fold(key), {}).get("type") == "float"
+        if is_float and re.fullmatch(r"\d{1,3},\d{1,3}", value):
+            warnings.append(
+                f"warning: --set {key}={value} is read as two values, which [{value}] says "
+                f"plainly. If it is one, {typos.number(value)}"
+            )
+    return warnings
 
 
 def _word(word: str) -> Any:
     """A number if it spells one; otherwise text, which needs no quotes on a command line."""
     try:
-        return _toml_value("", word)
+        return toml.value(word)
     except UsageError:
         return word

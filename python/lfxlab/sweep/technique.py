@@ -55,14 +55,11 @@ def read_technique(table: Json) -> Technique:
     slice_ns = values.integer("slice_ns", table.get("slice_ns", SLICE_NS), 0, 10**9)
     if 0 < slice_ns < SHORTEST_SLICE_NS:
         raise values.wrong("slice_ns", f"0, or at least {SHORTEST_SLICE_NS} nanoseconds", slice_ns)
-    counters = table.get("counters", True)
-    if not isinstance(counters, bool):
-        counters = values.choice("counters", counters, ["on", "off"]) == "on"
     return Technique(
         slice_ns=slice_ns,
         page_draws=values.integer("page_draws", table.get("page_draws", PAGE_DRAWS), 1, 10**9),
         timer_slack_ns=values.integer("timer_slack_ns", table.get("timer_slack_ns", 1), 1, 10**9),
-        counters=counters,
+        counters=values.switch("counters", table.get("counters", True)),
     )
 
 

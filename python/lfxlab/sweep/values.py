@@ -7,15 +7,18 @@ import re
 from pathlib import Path
 from typing import Any
 
+from lfxlab import typos
 from lfxlab.catalog import WAIT_OPTION
 from lfxlab.errors import UsageError, unknown
 from lfxlab.store import Json
 from lfxlab.sweep.machine import Topology
+from lfxlab.words import escaped, shortened
 
 TERM = re.compile(
     r"(?:(?P<times>\d{1,6})\*)?(?P<name>cpus|cores|packages)"
     r"(?:/(?P<over>[1-9]\d{0,5}))?(?P<plus>[+-]\d{1,6})?"
 )
+CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 RATIO = re.compile(r"\s*([1-9]\d{0,5})\s*:\s*([1-9]\d{0,5})\s*")
 
 # Axes that the sweep resolves into lfx-bench's parameters, described as its catalog would.
@@ -32,6 +35,8 @@ SWEEP_AXES: dict[str, Json] = {
 
 # Stands for a number that lfx measures on the machine, where an option allows that.
 MEASURED = "measured"
+
+_SWITCH = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
 
 
 def fold(key: str) -> str:
@@ -60,8 +65,16 @@ def settings(table: Json) -> Json:
     return result
 
 
-def wrong(key: str, expected: str, value: Any) -> UsageError:
-    return UsageError(f"{key} must be {expected}, not {json.dumps(value, default=str)}")
+def wrong(key: str, expected: str, value: Any, advice: str | None = None) -> UsageError:
+    shown = json.dumps(value, default=str, ensure_ascii=False)
+    ending = typos.remark(shown) or (f"; {advice}" if advice else "")
+    return UsageError(f"{key} must be {expected}, not {shortened(escaped(shown))}{ending}")
+
+
+def _not_a_number(key: str, expected: str, value: Any) -> UsageError:
+    if type(value) in (int, float) and 2**64 <= abs(value) < math.inf:
+        return wrong(key, f"{expected} below 2^64", value)
+    return wrong(key, expected, value, typos.instead_of_number(value))
 
 
 def listed(key: str, value: Any) -> list[Any]:
@@ -71,14 +84,31 @@ def listed(key: str, value: Any) -> list[Any]:
 
 
 def text(key: str, value: Any) -> str:
-    if not isinstance(value, str) or not value.strip() or re.search(r"[\x00-\x1f\x7f]", value):
-        raise wrong(key, "one line of text in quotes", value)
+    if isinstance(value, list):
+        raise wrong(key, "a single value", value)
+    if not isinstance(value, str):
+        raise wrong(key, "text in quotes", value)
+    if not value.strip():
+        raise UsageError(f"{key} is empty")
+    if CONTROL.search(value):
+        raise wrong(key, "one line, without tabs or other control characters", value)
     return value.strip()
+
+
+def one_line(file_name: str) -> str:
+    """As `text` takes it. A file's name may hold anything."""
+    return CONTROL.sub(" ", file_name).strip() or "sweep"
+
+
+def switch(key: str, value: Any) -> bool:
+    if (word := fold(str(value))) not in _SWITCH:
+        raise wrong(key, "true or false", value)
+    return _SWITCH[word]
 
 
 def number(key: str, value: Any, low: float | None = None, high: float | None = None) -> float:
     if type(value) not in (int, float) or not abs(value) < 2**64:
-        raise wrong(key, "a number", value)
+        raise _not_a_number(key, "a number", value)
     if low is not None and value < low:
         raise wrong(key, f"at least {low}", value)
     if high is not None and value > high:
@@ -88,12 +118,14 @@ def number(key: str, value: Any, low: float | None = None, high: float | None = 
 
 def integer(key: str, value: Any, low: float | None = None, high: float | None = None) -> int:
     if type(value) not in (int, float) or not abs(value) < 2**64 or value != math.floor(value):
-        raise wrong(key, "a whole number", value)
+        raise _not_a_number(key, "a whole number", value)
     number(key, value, low, high)
     return int(value)
 
 
 def choice(kind: str, value: Any, choices: list[str]) -> str:
+    if not isinstance(value, str):
+        raise wrong(kind, f"one of {', '.join(choices)}" if choices else "a name", value)
     name = text(kind, value)
     for known in choices:
         if fold(known) == fold(name):
@@ -113,7 +145,7 @@ def option(key: str, item: Any, declared: Json) -> int | str:
 
 
 def distinct(items: list[Any]) -> list[Any]:
-    return list({json.dumps(item, sort_keys=True): item for item in items}.values())
+    return list({json.dumps(item, sort_keys=True, default=str): item for item in items}.values())
 
 
 def axis(key: str, value: Any, parameter: Json, topology: Topology, base: Path) -> list[Any]:
@@ -135,7 +167,7 @@ def axis(key: str, value: Any, parameter: Json, topology: Topology, base: Path) 
 def existing_file(key: str, base: Path, value: Any) -> Path:
     path = base / os.path.expanduser(text(key, value))
     if not path.is_file():
-        raise UsageError(f"{key}: there is no file {path}")
+        raise UsageError(f"{key}: there is no file {escaped(str(path))}{typos.remark(value)}")
     return path.resolve()
 
 
@@ -152,7 +184,7 @@ def _value(key: str, item: Any, parameter: Json) -> Any:
             if not isinstance(item, str):
                 return integer(key, item, low, high)
             if fold(item) != "unbounded":
-                raise wrong(key, 'a whole number or "unbounded"', item)
+                raise _not_a_number(key, 'a whole number or "unbounded"', item)
             return "unbounded"
         case "ratio":
             parts = RATIO.fullmatch(item) if isinstance(item, str) else None
@@ -164,6 +196,8 @@ def _value(key: str, item: Any, parameter: Json) -> Any:
         case "option":
             return option(key, item, parameter)
         case _ if parameter.get("standard", True):  # a policy, or a list of CPUs
+            if not text(key, item).isascii():
+                raise wrong(key, "plain ASCII", item)
             return text(key, item).lower().replace(" ", "")
         case _:
             if not isinstance(item, str) or "\0" in item:
@@ -198,8 +232,8 @@ def _counts(key: str, expression: str, parameter: Json, topology: Topology) -> l
         elif len(terms) == 2 and re.fullmatch(r"\d{1,18}", term):
             ends.append(int(term))
         else:
-            expected = 'a whole number without quotes, or a count such as "cpus/2" or "1..cpus"'
-            raise wrong(key, expected, expression)
+            expected = 'a whole number, or a count such as "cpus/2" or "1..cpus"'
+            raise _not_a_number(key, expected, expression)
     first, last = ends[0], ends[-1]
     if first > last and terms[0].isdigit() and terms[-1].isdigit():
         raise wrong(key, "a range that rises", expression)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lfxlab import stats
+from lfxlab import samples, stats
 from lfxlab.report import axes
 from lfxlab.report.analysis import Experiment
 from lfxlab.report.figures.spec import MAX_SERIES, Spec
@@ -14,8 +14,6 @@ from lfxlab.report.study import Cell
 from lfxlab.store import Json
 
 PERCENTILES = (50.0, 75.0, 90.0, 95.0, 99.0, 99.5, 99.9, 99.99, 99.999)
-# As in lfx-bench, a percentile needs this many samples beyond it.
-SAMPLES_BEYOND = 10
 
 
 @dataclass(frozen=True)
@@ -84,7 +82,7 @@ def _percentiles(trial: Json) -> dict[float, float]:
     found = {}
     for percentile in PERCENTILES:
         rank = np.ceil(round(total * percentile / 100, 6))
-        if total - rank >= SAMPLES_BEYOND and rank <= below[-1]:
+        if total - rank >= samples.BEYOND and rank <= below[-1]:
             low, high, _ = buckets[np.searchsorted(below, rank)]
             found[percentile] = float(low + high) / 2
     return found
@@ -221,18 +219,18 @@ def _wanted(spec: Spec, cell: Cell) -> bool:
 def facets(spec: Spec, versions: Sequence[Experiment]) -> list[Facet]:
     """One for each setting of what the figure does not show, with the systems side by side."""
     cells = [cell for version in versions for cell in version.cells if _wanted(spec, cell)]
-    order = spec.executors or list(dict.fromkeys(cell.executor for cell in cells))
-    cells.sort(key=lambda cell: order.index(cell.executor))
+    names = dict.fromkeys(spec.executors or (cell.executor for cell in cells))
+    order = {name: place for place, name in enumerate(names)}
+    cells.sort(key=lambda cell: order[cell.executor])
     shown = {spec.x, spec.series}
     shown |= {axis for axis, names in axes.RESOLVES_TO.items() if spec.x in names}
     varying = dict.fromkeys(name for version in versions for name in version.varying)
     found = []
-    for point in axes.points(cells, [name for name in varying if name not in shown]):
+    for point, there in axes.divided(cells, [name for name in varying if name not in shown]):
         members: dict[tuple[str, str], list[Cell]] = {}
-        for cell in cells:
-            if axes.matches(cell.params, point):
-                executor = "" if spec.series == "executor" else cell.executor
-                members.setdefault((executor, cell.system.label), []).append(cell)
+        for cell in there:
+            executor = "" if spec.series == "executor" else cell.executor
+            members.setdefault((executor, cell.system.label), []).append(cell)
         for (executor, system), inside in members.items():
             parts = (spec.labels.get(executor, executor), axes.describe(point), system)
             found.append(Facet(", ".join(part for part in parts if part), inside))

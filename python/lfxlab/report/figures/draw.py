@@ -1,10 +1,10 @@
 """Draws a chart as PDF and SVG, at the size at which a paper prints it."""
 
+import io
 import logging
 import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -13,7 +13,7 @@ from matplotlib import colors, ticker, transforms
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from lfxlab.report import axes, escape, units
+from lfxlab.report import axes, units
 from lfxlab.report.figures import style
 from lfxlab.report.figures.chart import Chart, Panel, Point
 from lfxlab.report.figures.style import Style
@@ -265,8 +265,8 @@ def _figure(chart: Chart, styles: Mapping[str, Style]) -> Any:
     return figure
 
 
-def write(chart: Chart, styles: Mapping[str, Style], stem: Path) -> None:
-    """Writes STEM.pdf, STEM.svg and STEM.csv. They hold no date, so each run gives the same."""
+def images(chart: Chart, styles: Mapping[str, Style]) -> dict[str, bytes]:
+    """The PDF and the SVG, by suffix. They hold no date, so each run gives the same."""
     logging.getLogger("fontTools").setLevel(logging.ERROR)
     with matplotlib.rc_context(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
@@ -274,7 +274,7 @@ def write(chart: Chart, styles: Mapping[str, Style], stem: Path) -> None:
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(style.RC)
         figure = _figure(chart, styles)
-        figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})
-        figure.savefig(stem.with_suffix(".svg"), metadata={"Date": None})
-    records = list(chart.records())
-    escape.write_csv(stem.with_suffix(".csv"), records, escape.columns_of(records))
+        pdf, svg = io.BytesIO(), io.BytesIO()
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        figure.savefig(svg, format="svg", metadata={"Date": None})
+    return {"pdf": pdf.getvalue(), "svg": svg.getvalue()}

@@ -3,15 +3,19 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from lfxlab import typos
 from lfxlab.catalog import is_wait_option
 from lfxlab.errors import UsageError, unknown
 from lfxlab.report import axes, units
 from lfxlab.report.analysis import DEFAULT_QUEUE, Experiment
 from lfxlab.report.figures.chart import Chart, Panel, Facet, gather, has_curve, facets
 from lfxlab.report.figures.spec import MAX_SERIES, WIDTHS, Spec
+from lfxlab.report.study import Cell
 from lfxlab.stats import MIN_TRIALS
+from lfxlab.store import Json
+from lfxlab.words import shortened
 
 PANELS_A_FIGURE = 3
 PANELS_A_VIEW = 9
@@ -188,6 +192,35 @@ def _known(kind: str, name: str, names: Iterable[str]) -> str:
     raise unknown(kind, name, known)
 
 
+def _measured(name: str, cells: Sequence[Cell]) -> list[Any]:
+    found = {axes.frozen(c.params[name]): c.params[name] for c in cells if name in c.params}
+    return sorted(found.values(), key=axes.sort_key)
+
+
+def _where(wanted: Json, cells: Sequence[Cell]) -> Json:
+    """A number in quotes would match nothing, and its cells would be missing without a word."""
+    where = {}
+    for name, allowed in wanted.items():
+        numbers = filter(axes.is_number, _measured(name, cells))
+        spellings = {text: n for n in numbers for text in (str(n), str(n).removesuffix(".0"))}
+        items = allowed if isinstance(allowed, list) else [allowed]
+        plain = [spellings.get(item, item) if isinstance(item, str) else item for item in items]
+        where[name] = allowed if plain == items else plain
+    return where
+
+
+def _why_empty(spec: Spec, versions: Sequence[Experiment]) -> str:
+    cells = [cell for version in versions for cell in version.cells]
+    for name, allowed in spec.where.items():
+        values = _measured(name, cells)
+        if not any(v == allowed or (isinstance(allowed, list) and v in allowed) for v in values):
+            there = shortened(", ".join(map(str, values)))
+            return f": {name} is {there}, and never {allowed!r}{typos.remark(str(allowed))}"
+    metric = "p50_ns" if spec.kind == "tail" else spec.y
+    reasons = (t.get("null_reasons") or {} for cell in cells for t in cell.ok)
+    return next((f": {metric} has no value, as {r[metric]}" for r in reasons if metric in r), "")
+
+
 def _resolved(spec: Spec, versions: Sequence[Experiment]) -> Spec:
     cells = [cell for version in versions for cell in version.cells]
     parameters = {name for cell in cells for name in cell.params}
@@ -214,7 +247,7 @@ def _resolved(spec: Spec, versions: Sequence[Experiment]) -> Spec:
         x=x and _known("axis", x, parameters),
         y=y,
         executors=[_known("executor", name, executors) for name in spec.executors],
-        where={_known("parameter", name, parameters): v for name, v in spec.where.items()},
+        where=_where({_known("parameter", k, parameters): v for k, v in spec.where.items()}, cells),
         labels={
             _known(
                 "series to label", prefix + name if prefix + name in names else name, names
@@ -232,7 +265,7 @@ def custom(spec: Spec, experiments: Sequence[Experiment]) -> Chart:
     spec = _resolved(spec, versions)
     panels = [panel for part in facets(spec, versions) for panel in part.panels(spec)]
     if not panels:
-        raise UsageError("no measured cell matches it")
+        raise UsageError(f"no measured cell matches it{_why_empty(spec, versions)}")
     if len(panels) > MAX_CUSTOM_PANELS:
         raise UsageError(
             f"it would have {len(panels)} panels, over {MAX_CUSTOM_PANELS}; narrow it with `where`"

@@ -1,10 +1,10 @@
 """What a figure shows, and the --figures file in which a user says so."""
 
-import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from lfxlab import toml, typos
 from lfxlab.errors import UsageError, located, unknown
 from lfxlab.report import axes
 from lfxlab.store import Json
@@ -49,7 +49,9 @@ def _checked(key: str, value: Any) -> Any:
         inches = WIDTHS.get(value.lower()) if key == "width" and isinstance(value, str) else value
         if inches is None or not axes.is_number(inches) or not 1 <= inches <= 20:
             words = ', "column" or "page"' if key == "width" else ""
-            raise UsageError(f"{key} must be 1 to 20 inches{words}, not {value!r}")
+            advice = typos.instead_of_number(value)
+            ending = f"; {advice}" if advice else ""
+            raise UsageError(f"{key} must be 1 to 20 inches{words}, not {value!r}{ending}")
         return float(inches)
     expected, fits = {
         "executors": ("a list of names", isinstance(value, list) and _all_text(value)),
@@ -64,10 +66,8 @@ def _checked(key: str, value: Any) -> Any:
 
 
 def load(path: Path) -> list[Spec]:
-    try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise UsageError(f"cannot read {path}: {error}") from error
+    with located(str(path)):
+        document = toml.table(toml.decode(path.read_bytes()))
     for key in document.keys() - {"figure"}:
         raise UsageError(f"{path}: {unknown('key', key, ['figure'])}")
     entries = document.get("figure")
