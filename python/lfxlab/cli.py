@@ -108,12 +108,19 @@ def _dispatch(tools: Tools, argv: list[str]) -> int:
     if name not in MODULES:
         raise unknown("command", name, SUMMARIES)
 
-    os.environ.pop("MPLBACKEND", None)  # matplotlib refuses to load with one that it lacks
+    _let_matplotlib_load()
     module = importlib.import_module(MODULES[name])
     parser = _Parser(prog=f"lfx {name}", description=SUMMARIES[name])
     module.add_arguments(parser)
     parser.set_defaults(tools=tools, argv=["lfx", *argv])
     return int(module.run(parser.parse_args(arguments)))
+
+
+def _let_matplotlib_load() -> None:
+    """It raises on a backend that it lacks, and for a user without a home, as in a container."""
+    os.environ.pop("MPLBACKEND", None)
+    if os.path.expanduser("~") == "~":
+        os.environ.setdefault("MPLCONFIGDIR", os.devnull)  # no folder, so it makes one in /tmp
 
 
 def _become(program: str, arguments: list[str]) -> NoReturn:

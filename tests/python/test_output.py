@@ -156,6 +156,13 @@ def test_any_file_name_gives_the_same_tables_in_an_ascii_locale(fake):
         assert tar.extractfile("lfx-artifact/report/summary.csv").read() == summary.read_bytes()
 
 
+def test_the_report_loads_for_a_user_without_a_home(fake):
+    launcher = fake.bench.with_name("lfx")
+    launcher.write_text("import pwd\npwd.getpwuid = {}.__getitem__\n" + launcher.read_text())
+    homeless = {k: v for k, v in os.environ.items() if not k.startswith(("HOME", "XDG_", "MPL"))}
+    assert "--figures" in fake.run("report", "--help", env=homeless).stdout
+
+
 @pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
 def test_without_locks_a_sweep_warns_and_runs(tmp_path, monkeypatch, capsys, number):
     monkeypatch.setattr(fcntl, "flock", failing(number))
