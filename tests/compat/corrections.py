@@ -1,6 +1,7 @@
 """A release's answers, less those that were wrong. docs/compatibility.md lists each correction.
 
-`queue` was ranked by its calls, failed ones included, and is now ranked by its items.
+`queue` was ranked by its calls, failed ones included, and is now ranked by its items. A p99 that
+had too few samples was said to miss a service's limit.
 """
 
 import copy
@@ -19,8 +20,22 @@ def listing(old):
     return old
 
 
+def _excuse_short_samples(old):
+    reasons = old.get("tables/failures.csv", {}).get("reason", [])
+    if not any(str(reason).startswith("fewer than 10 samples") for reason in reasons):
+        return
+    for name in filter(re.compile(r"tables/answer.*\.csv").fullmatch, old):
+        for row, objection in enumerate(old[name]["objection"]):
+            if re.fullmatch(r"no p99_ns in \d+/\d+", objection or ""):
+                old["report.html"].pop(f"no: {objection}", None)
+                old[name]["objection"][row] = CORRECTED
+                for form in ("md", "tex"):
+                    old[name.removesuffix("csv") + form]["meets it?"][row] = CORRECTED
+
+
 def report(old):
     old = copy.deepcopy(old)
+    _excuse_short_samples(old)
     summary = old.get("summary.csv", {})
     rows = zip(summary.get("experiment", []), summary.get("metric", []))
     for experiment in {experiment for experiment, metric in rows if metric == "ops_per_s"}:

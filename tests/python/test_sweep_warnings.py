@@ -56,3 +56,8 @@ def test_a_limit_without_a_rate_and_a_comma_in_a_number_are_pointed_out(fake):
 
 def test_a_pasted_dash_in_a_flag_is_named(fake):
     assert "U+2013 EN DASH; type -" in fake.sweep("\u2013dry-run", status=2).stderr
+
+
+def test_a_load_is_judged_once_it_has_its_rate(lfx):
+    lfx.write('workload = "openloop"\nload = 1e-6\nseconds = 0.02\nwarmup = 0\nrepetitions = 1')
+    assert "too few samples for a p99 in" in lfx.sweep().stderr.partition("round 0")[0]

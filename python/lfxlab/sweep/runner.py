@@ -19,6 +19,7 @@ from lfxlab.sweep import (
     preview,
     progress,
     rates,
+    shortage,
     trial,
     turns,
     validity,
@@ -77,8 +78,11 @@ class Runner:
         if not self._manifest.get(WORK_RATE) and any(map(calibration.is_needed, self.cells)):
             self._manifest[WORK_RATE] = calibration.measure(self._job.bench)
             directory.write_manifest(path, self._manifest)
+        ungauged = self._ungauged()
         self._gauge(path)
         runnable = rates.apply(self.cells, self._manifest["rates"])
+        for line in shortage.warnings([c for c in runnable if c.saturation in ungauged]):
+            _say(line)
         left_out = len(self.cells) - len(runnable)
         self.cells = runnable
         self._add_batch(path)
