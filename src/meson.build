@@ -36,6 +36,4 @@ library_sources += files(
   'sync/turnstile.c',
 )
 
-library_deps += cc.find_library('m') # for the floating-point mode
-
 subdir('wait')

@@ -9,6 +9,9 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
 
 /* From <linux/ioprio.h>, which kernels before 5.15 do not export. */
 enum { IO_PRIORITY_OF_THREAD = 1, IO_CLASS_SHIFT = 13 };
@@ -81,17 +84,23 @@ static bool set_memory_policy(const lfx_trait_value *value)
                     LFX_MOST_NODES + 1L);
 }
 
-/* Rounding, traps and flush-to-zero. x86 keeps them in one register with the exceptions raised. */
+/* Rounding, traps and flush-to-zero. <fenv.h> would make static users of lfx link libm. */
 static bool get_floating_point(lfx_trait_value *value)
 {
-    fenv_t saved;
-    return !fegetenv(&saved) && !feclearexcept(FE_ALL_EXCEPT) &&
-           !fegetmode(&value->floating_point) && !fesetenv(&saved);
+    _FPU_GETCW(value->floating_point.control);
+#ifdef __x86_64__
+    value->floating_point.sse_control = _mm_getcsr() & ~(unsigned)_MM_EXCEPT_MASK;
+#endif
+    return true;
 }
 
 static bool set_floating_point(const lfx_trait_value *value)
 {
-    return fesetmode(&value->floating_point) == 0;
+    _FPU_SETCW(value->floating_point.control);
+#ifdef __x86_64__
+    _mm_setcsr(value->floating_point.sse_control);
+#endif
+    return true;
 }
 
 static const struct {

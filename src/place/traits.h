@@ -5,7 +5,7 @@
 #ifndef LFX_PLACE_TRAITS_H
 #define LFX_PLACE_TRAITS_H
 
-#include <fenv.h>
+#include <fpu_control.h>
 #include <signal.h>
 #include <stdbool.h>
 
@@ -32,7 +32,10 @@ typedef union lfx_trait_value {
         long mode;
         unsigned long nodes[LFX_MOST_NODES / (8 * sizeof(long))];
     } memory;
-    femode_t floating_point;
+    struct {
+        fpu_control_t control;
+        unsigned sse_control; /* on x86 */
+    } floating_point;
 } lfx_trait_value;
 
 typedef struct lfx_traits {

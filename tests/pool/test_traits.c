@@ -13,7 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { NICENESS, POLICY, SIGNALS, SLACK, IO_PRIORITY, MEMORY_POLICY, ROUNDING, TRAITS };
+enum { NICENESS, POLICY, SIGNALS, SLACK, IO_PRIORITY, MEMORY_POLICY, ROUNDING, ROUNDS_UP, TRAITS };
 enum { IO_OF_THREAD = 1, IO_IDLE = 3 << 13 };
 
 typedef struct traits {
@@ -35,6 +35,8 @@ static void read_traits(void *arg)
     seen->of[IO_PRIORITY] = syscall(SYS_ioprio_get, IO_OF_THREAD, 0) == IO_IDLE;
     seen->of[MEMORY_POLICY] = mode;
     seen->of[ROUNDING] = fegetround();
+    volatile double tiny = 1e-30; /* on x86, arithmetic follows another register than that call */
+    seen->of[ROUNDS_UP] = 1 + tiny > 1;
     seen->read = true;
 }
 
