@@ -98,6 +98,12 @@ static void await_room(submission *self)
     lfx_eventcount_notify(&pool->room); /* one that has stepped out of line may sleep there too */
 }
 
+/* If the queue is still half full when a turn comes, taking turns keeps the workers fed. */
+static bool outpaces_wakeups(const submission *self)
+{
+    return lfx_port_size(&self->caller->port) <= self->pool->config.capacity / 2;
+}
+
 void lfx_step_out_of_line(lfx_pool *pool)
 {
     lfx_place *place = lfx_self.place;
@@ -113,10 +119,11 @@ static void wait_in_line(submission *self)
     lfx_turnstile_join(&self->pool->blocked, &place);
     lfx_self.place = &place;
     await_turn(self, &place.parker);
+    bool barges = self->pacer.barging_ns && outpaces_wakeups(self);
     await_room(self); /* if the time is up, this is one last try, out of turn */
     lfx_step_out_of_line(self->pool);
     caller->share = place.share;
-    caller->barging_ends = self->pacer.barging_ns ? lfx_deadline_after(self->pacer.barging_ns) : 0;
+    caller->barging_ends = barges ? lfx_deadline_after(self->pacer.barging_ns) : 0;
 }
 
 lfx_status lfx_admit_by(lfx_pool *pool, lfx_caller *caller, lfx_item item, int64_t key,

@@ -9,6 +9,7 @@
 
 #include <malloc.h>
 #include <sched.h>
+#include <time.h>
 
 enum { WORKERS = 2, PAIRS = 21, STREAM = 500, FEW_POOLS = 10, MOST_POOLS = 1000 };
 #define RUN_NS (4 * MILLISECOND)
@@ -44,15 +45,27 @@ static double ns_per_task(lfx_pool *pool, int tasks)
     return (double)(lfx_now_ns() - began) / (double)count;
 }
 
+/* A crowd can take a long time to fall asleep. */
+static void await_quiet(void)
+{
+    for (clock_t before = -CLOCKS_PER_SEC; clock() - before > CLOCKS_PER_SEC / 1000;) {
+        before = clock();
+        lfx_sleep(100 * MILLISECOND);
+    }
+}
+
 static void print_ratios(lfx_pool *crowded, lfx_pool *twin)
 {
+    await_quiet();
     sched_setaffinity(0, sizeof first_cpu, &first_cpu);
     static const int tasks[] = {STREAM, 1};
     for (size_t kind = 0; kind < LENGTH(tasks); kind++) {
         double ratios[PAIRS];
         for (int pair = 0; pair < PAIRS; pair++) {
-            double plain = ns_per_task(twin, tasks[kind]);
-            ratios[pair] = ns_per_task(crowded, tasks[kind]) / plain;
+            bool twin_first = pair % 2;
+            double first = ns_per_task(twin_first ? twin : crowded, tasks[kind]);
+            double second = ns_per_task(twin_first ? crowded : twin, tasks[kind]);
+            ratios[pair] = twin_first ? second / first : first / second;
         }
         printf(" %6.2f", median(ratios, PAIRS));
     }
@@ -93,7 +106,6 @@ static void measure_submitters(const lfx_queue *queue, int crowd)
     for (int i = 0; i < crowd; i++)
         threads[i] = start_thread(submit_once, pool);
     pthread_barrier_wait(&arrived);
-    lfx_sleep(100 * MILLISECOND); /* for the last of them to fall asleep */
     print_ratios(pool, twin);
     pthread_barrier_wait(&dismissed);
     for (int i = 0; i < crowd; i++)
@@ -110,8 +122,6 @@ static void measure_submitters(const lfx_queue *queue, int crowd)
 static void measure_workers(const lfx_queue *queue, int crowd)
 {
     lfx_pool *twin = start_pinned(queue, WORKERS), *pool = start_pinned(queue, crowd);
-    while (lfx_pool_stats(pool).parks < (uint64_t)crowd)
-        lfx_sleep(10 * MILLISECOND);
     print_ratios(pool, twin);
     lfx_pool_destroy(pool);
     lfx_pool_destroy(twin);
