@@ -11,6 +11,14 @@
 #define LFX_TURN_CANDIDATES 64
 #endif
 
+/*
+ * How much a thread may catch up on after being out of line, as a barging one is when it loses its
+ * CPU. About one large turn: without a limit, it could starve the others. Set it with -D.
+ */
+#ifndef LFX_MOST_CREDIT
+#define LFX_MOST_CREDIT 1024
+#endif
+
 void lfx_turnstile_init(lfx_turnstile *turnstile)
 {
     *turnstile = (lfx_turnstile){.lock = PTHREAD_MUTEX_INITIALIZER, .end = &turnstile->first};
@@ -26,10 +34,10 @@ void lfx_turnstile_join(lfx_turnstile *turnstile, lfx_place *place)
     pthread_mutex_lock(&turnstile->lock);
     bool is_first = lfx_turnstile_is_empty(turnstile);
     turnstile->least.period += is_first;
-    /* A thread that has asked for little gets no credit for it, with which to starve the others. */
-    if (place->share.period != turnstile->least.period ||
-        place->share.served < turnstile->least.served)
+    if (place->share.period != turnstile->least.period)
         place->share = turnstile->least;
+    else if (place->share.served + LFX_MOST_CREDIT < turnstile->least.served)
+        place->share.served = turnstile->least.served - LFX_MOST_CREDIT;
     if (is_first) {
         atomic_store_explicit(&turnstile->is_taken, true, memory_order_relaxed);
     } else {

@@ -63,6 +63,22 @@ TEST(nobody_overtakes_a_thread_that_is_overdue_and_its_lead_is_forgiven)
     lfx_turnstile_destroy(&turnstile);
 }
 
+TEST(a_thread_that_has_fallen_behind_may_catch_up_but_not_without_limit)
+{
+    lfx_turnstile turnstile;
+    lfx_turnstile_init(&turnstile);
+    lfx_place places[5];
+    join(&turnstile, &places[0], (lfx_share){0}, LFX_NEVER);
+    join(&turnstile, &places[1], ahead_by(&places[0], 1000000), LFX_NEVER);
+    lfx_turnstile_leave(&turnstile, &places[0]);
+    join(&turnstile, &places[2], ahead_by(&places[0], 1000000), LFX_NEVER);
+    join(&turnstile, &places[3], ahead_by(&places[0], 999990), LFX_NEVER);
+    join(&turnstile, &places[4], ahead_by(&places[0], 0), LFX_NEVER);
+    REQUIRE(places[4].share.served > 900000);
+    require_order(&turnstile, places, "1432");
+    lfx_turnstile_destroy(&turnstile);
+}
+
 enum { SUBMITTERS = 64, ROUNDS = 4 };
 
 static struct {
@@ -215,6 +231,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_turn_goes_to_the_least_served_and_among_equals_to_the_first),
         cmocka_unit_test(nobody_overtakes_a_thread_that_is_overdue_and_its_lead_is_forgiven),
+        cmocka_unit_test(a_thread_that_has_fallen_behind_may_catch_up_but_not_without_limit),
         cmocka_unit_test(sixty_four_blocked_submitters_get_equal_shares),
         cmocka_unit_test(a_submitter_whose_time_runs_out_as_its_turn_comes_passes_the_turn_on),
         cmocka_unit_test(a_submitter_does_not_poll_ahead_of_one_that_is_in_line),
