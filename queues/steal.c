@@ -49,7 +49,7 @@ typedef struct steal_segment {
     lfx_guarded guarded;
     uint64_t base; /* the position of the first slot */
     struct steal_segment *next;
-    lfx_item slots[];
+    alignas(sizeof(lfx_item)) lfx_item slots[]; /* so that none straddles two cache lines */
 } steal_segment;
 
 typedef struct steal_shard {
