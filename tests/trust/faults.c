@@ -176,13 +176,28 @@ WRAP(int, hwloc_set_thread_cpubind,
                                   : real_hwloc_set_thread_cpubind(topology, thread, cpus, flags);
 }
 
-/* Passing on more arguments than the call had is harmless, and is what glibc's does too. */
+static size_t arguments_of(long number)
+{
+    switch (number) {
+    case SYS_ioprio_get:
+        return 2;
+    case SYS_ioprio_set:
+    case SYS_set_mempolicy:
+        return 3;
+    case SYS_get_mempolicy:
+        return 5;
+    default:
+        REQUIRE(number == SYS_futex);
+        return 6;
+    }
+}
+
 WRAP(long, syscall, (long number, ...))
 {
-    long words[6];
+    long words[6] = {0};
     va_list arguments;
     va_start(arguments, number);
-    for (size_t i = 0; i < LENGTH(words); i++)
+    for (size_t i = 0; i < arguments_of(number); i++)
         words[i] = va_arg(arguments, long); /* NOLINT(clang-analyzer-valist.Uninitialized) */
     va_end(arguments);
     if (number == SYS_futex && (int)words[1] == FUTEX_WAIT_BITSET_PRIVATE &&
