@@ -104,6 +104,24 @@ void meter_open(bool hardware_counters)
  */
 enum { CLOCK_TICKED = -8, CLOCK_TICKED_IN_USER = -7 };
 
+static int64_t switches_of(int who)
+{
+    struct rusage usage = {0};
+    getrusage(who, &usage);
+    return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+/* Reads again if this thread was switched out between the two counts, which would set them apart.
+ */
+static int64_t switches_of_other_threads(void)
+{
+    for (;;) {
+        int64_t own = switches_of(RUSAGE_THREAD), all = switches_of(RUSAGE_SELF);
+        if (switches_of(RUSAGE_THREAD) == own)
+            return all - own;
+    }
+}
+
 struct reading meter_read(int64_t producer_cpu_ns)
 {
     struct reading reading = {.producer_cpu_ns = producer_cpu_ns};
@@ -111,11 +129,7 @@ struct reading meter_read(int64_t producer_cpu_ns)
     reading.process_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     reading.time_ns = now_ns();
 
-    struct rusage usage = {0};
-    getrusage(RUSAGE_SELF, &usage);
-    reading.context_switches = usage.ru_nvcsw + usage.ru_nivcsw;
-    getrusage(RUSAGE_THREAD, &usage);
-    reading.context_switches -= usage.ru_nvcsw + usage.ru_nivcsw;
+    reading.context_switches = switches_of_other_threads();
     reading.ticked_in_user_ns = clock_ns(CLOCK_TICKED_IN_USER);
     reading.ticked_ns = clock_ns(CLOCK_TICKED);
 
