@@ -1,6 +1,6 @@
 /*
  * Cost follows the work, and not how many threads or pools there are or have been. Each limit is on
- * one thread's CPU time, against its own earlier figure, and a scan of them all exceeds it tenfold.
+ * one thread's CPU time, against its own earlier figure, with ample room for noise.
  */
 #include "directed.h"
 
