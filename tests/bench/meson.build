@@ -1,4 +1,4 @@
-foreach name : ['harness', 'histogram', 'schedule']
+foreach name : ['harness', 'histogram', 'meter', 'schedule']
   test(
     name,
     executable('test_' + name, 'test_@0@.c'.format(name), link_with: bench_workloads, dependencies: [harness_dep, cmocka]),
