@@ -1,15 +1,5 @@
 # A second build of the library, with pause points and invariants, and its system calls wrapped.
 trust_args = library_args + ['-DLFX_PAUSE_POINTS', '-DLFX_CHECK_INVARIANTS']
-trust_library = static_library(
-  'lfx-trust',
-  library_sources,
-  'faults.c',
-  'points.c',
-  'support.c',
-  c_args: trust_args,
-  include_directories: private_include,
-  dependencies: library_deps,
-)
 
 trust_wraps = []
 foreach function : [
@@ -28,13 +18,38 @@ foreach function : [
   trust_wraps += '-Wl,--wrap=' + function
 endforeach
 
-trust_dep = declare_dependency(
-  compile_args: trust_args,
-  include_directories: private_include,
-  link_whole: trust_library,
-  link_args: trust_wraps,
-  dependencies: library_deps,
-)
+# Under a sanitizer or an emulator the tests shrink, and cost says nothing about lfx.
+full_speed = not sanitized and not meson.is_cross_build()
+
+# The traced build also reports each basic block that it runs, for test_history.c to count.
+trust_builds = {'lfx-trust': []}
+if full_speed
+  trust_builds += {'lfx-traced': ['-fsanitize-coverage=trace-pc']}
+endif
+
+trust_deps = {}
+foreach name, args : trust_builds
+  built = static_library(
+    name,
+    library_sources,
+    'faults.c',
+    'points.c',
+    'support.c',
+    c_args: trust_args + args,
+    include_directories: private_include,
+    dependencies: library_deps,
+  )
+  trust_deps += {
+    name: declare_dependency(
+      compile_args: trust_args,
+      include_directories: private_include,
+      link_whole: built,
+      link_args: trust_wraps,
+      dependencies: library_deps,
+    ),
+  }
+endforeach
+trust_dep = trust_deps['lfx-trust']
 
 soak = executable(
   'lfx-soak',
@@ -46,8 +61,6 @@ soak = executable(
 )
 test('soak', soak, args: ['--seed=1', '--minutes=0.07'], suite: 'trust', timeout: 300)
 
-# Under a sanitizer or an emulator the tests shrink, and CPU time says nothing about lfx.
-full_speed = not sanitized and not meson.is_cross_build()
 trust_directed = static_library(
   'trust-directed',
   'directed.c',
@@ -76,12 +89,13 @@ endif
 
 trust_tests = {}
 foreach name : trust_names
+  tested = name == 'history' and full_speed ? trust_deps['lfx-traced'] : trust_dep
   program = executable(
     'test_trust_' + name,
     'test_@0@.c'.format(name),
     c_args: '-DFULL_SPEED=@0@'.format(full_speed.to_int()),
     link_with: trust_directed,
-    dependencies: [trust_dep, cmocka],
+    dependencies: [tested, cmocka],
   )
   trust_tests += {name: program}
   test(name, program, suite: 'trust', timeout: 300)

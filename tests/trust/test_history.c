@@ -1,38 +1,36 @@
 /*
- * Cost follows the work, and not how many threads or pools there are or have been. Each limit is on
- * one thread's CPU time, against its own earlier figure, with ample room for noise.
+ * Cost follows the work, and not how many threads or pools there are or have been. Cost is the
+ * number of the library's basic blocks that this thread runs, which no other thread or noisy host
+ * can inflate. The time is measured by tests/scaling/crowds.c.
  */
 #include "directed.h"
 
 #include <lfx/channel.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
-enum { FEW = 100, MANY = FULL_SPEED ? 10000 : 300, CALLS = FULL_SPEED ? 2000 : 20, SAMPLES = 5 };
-enum { MOST_GROWTH = 3 };
+enum { FEW = 100, MANY = FULL_SPEED ? 10000 : 300, CALLS = FULL_SPEED ? 2000 : 20 };
+#define MOST_GROWTH 1.5
 
-static int64_t thread_cpu_ns(void)
+static _Thread_local int64_t blocks_run;
+
+/* The compiler puts a call to this in every basic block of the traced library. */
+void count_basic_block(void) __asm__("__sanitizer_cov_trace_pc");
+void count_basic_block(void)
 {
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return used.tv_sec * SECOND + used.tv_nsec;
+    blocks_run++;
 }
 
-static int64_t least_cpu_ns(void (*work)(void *), void *arg)
+static int64_t cost_of(void (*work)(void *), void *arg)
 {
-    int64_t least = INT64_MAX;
-    for (int sample = 0; sample < SAMPLES; sample++) {
-        int64_t began = thread_cpu_ns();
-        for (int i = 0; i < CALLS; i++)
-            work(arg);
-        int64_t used = thread_cpu_ns() - began;
-        least = used < least ? used : least;
-    }
-    return least;
+    blocks_run = 0;
+    for (int i = 0; i < CALLS; i++)
+        work(arg);
+    return blocks_run;
 }
 
-#define REQUIRE_NO_GROWTH(before, after) REQUIRE(!FULL_SPEED || (after) < MOST_GROWTH * (before))
+#define REQUIRE_NO_GROWTH(before, after)                                                           \
+    REQUIRE(!FULL_SPEED || (double)(after) < MOST_GROWTH * (double)(before))
 
 /* Every kind of call on the task path, a poll that finds nothing included. */
 static void pass_an_item(void *port)
@@ -78,23 +76,43 @@ TEST(threads_that_are_idle_or_have_gone_cost_no_time_and_leave_no_memory)
     FOR_EACH_QUEUE (queue) {
         lfx_channel *channel = create_channel(queue);
         attach_idle_ports(channel, ports, 0, 1);
-        int64_t alone = least_cpu_ns(pass_an_item, &ports[0]);
+        cost_of(pass_an_item, &ports[0]); /* takes whatever memory one thread keeps */
         int64_t bytes = resources_held().bytes;
 
         attach_idle_ports(channel, ports, 1, FEW);
-        int64_t first = least_cpu_ns(pass_an_item, &ports[0]);
-        int64_t last = least_cpu_ns(pass_an_item, &ports[FEW - 1]);
-        int64_t attaching = least_cpu_ns(attach_and_detach, channel);
+        int64_t first = cost_of(pass_an_item, &ports[0]);
+        int64_t last = cost_of(pass_an_item, &ports[FEW - 1]);
+        int64_t attaching = cost_of(attach_and_detach, channel);
         attach_idle_ports(channel, ports, FEW, MANY);
-        REQUIRE_NO_GROWTH(first, least_cpu_ns(pass_an_item, &ports[0]));
-        REQUIRE_NO_GROWTH(last, least_cpu_ns(pass_an_item, &ports[MANY - 1]));
-        REQUIRE_NO_GROWTH(attaching, least_cpu_ns(attach_and_detach, channel));
+        REQUIRE_NO_GROWTH(first, cost_of(pass_an_item, &ports[0]));
+        REQUIRE_NO_GROWTH(last, cost_of(pass_an_item, &ports[MANY - 1]));
+        REQUIRE_NO_GROWTH(attaching, cost_of(attach_and_detach, channel));
 
         for (int i = 1; i < MANY; i++)
             lfx_channel_detach(channel, &ports[i]);
         /* `rcu` frees on a thread of its own. */
         AWAIT(resources_held().bytes - bytes < 32768);
-        REQUIRE_NO_GROWTH(alone, least_cpu_ns(pass_an_item, &ports[0]));
+        REQUIRE_NO_GROWTH(first, cost_of(pass_an_item, &ports[0]));
+        lfx_channel_detach(channel, &ports[0]);
+        lfx_channel_destroy(channel);
+    }
+}
+
+TEST(with_default_options_a_crowd_that_has_gone_leaves_the_cost_as_it_was)
+{
+    static lfx_port ports[MANY];
+    FOR_EACH_QUEUE (queue) {
+        /* The default for 16 CPUs, so that the counts are the same on any machine. */
+        const char *options = has_option(queue, "private_threads") ? "private_threads=64" : "";
+        lfx_channel *channel;
+        REQUIRE(lfx_channel_create(queue, nearest_capacity(queue, LFX_UNBOUNDED), options, &channel,
+                                   NULL) == LFX_OK);
+        attach_idle_ports(channel, ports, 0, 1);
+        int64_t alone = cost_of(pass_an_item, &ports[0]);
+        attach_idle_ports(channel, ports, 1, MANY);
+        for (int i = 1; i < MANY; i++)
+            lfx_channel_detach(channel, &ports[i]);
+        REQUIRE_NO_GROWTH(alone, cost_of(pass_an_item, &ports[0]));
         lfx_channel_detach(channel, &ports[0]);
         lfx_channel_destroy(channel);
     }
@@ -261,9 +279,9 @@ TEST(a_submission_costs_the_same_however_many_pools_its_thread_uses)
     resources before = resources_held();
     pool_round round = {.pools = pools};
     add_pools(&round, 10);
-    int64_t with_few = least_cpu_ns(use_next_pool, &round);
+    int64_t with_few = cost_of(use_next_pool, &round);
     add_pools(&round, LENGTH(pools));
-    REQUIRE_NO_GROWTH(with_few, least_cpu_ns(use_next_pool, &round));
+    REQUIRE_NO_GROWTH(with_few, cost_of(use_next_pool, &round));
 
     /* Every record is still found after others have gone, and none is made twice. */
     while (round.count > 0) {
@@ -279,6 +297,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_that_are_idle_or_have_gone_cost_no_time_and_leave_no_memory),
+        cmocka_unit_test(with_default_options_a_crowd_that_has_gone_leaves_the_cost_as_it_was),
         cmocka_unit_test(the_items_of_threads_that_have_gone_are_still_counted_and_taken),
         cmocka_unit_test(threads_that_come_and_go_starve_no_item_of_steal),
         cmocka_unit_test(a_thread_that_attaches_during_a_read_is_not_missed),
