@@ -56,6 +56,14 @@ static void attach_idle_ports(lfx_channel *channel, lfx_port *ports, int from, i
     }
 }
 
+static lfx_channel *create_channel_with(const lfx_queue *queue, const char *options)
+{
+    lfx_channel *channel;
+    REQUIRE(lfx_channel_create(queue, nearest_capacity(queue, LFX_UNBOUNDED), options, &channel,
+                               NULL) == LFX_OK);
+    return channel;
+}
+
 /* Small segments are retired often. A fixed `private_threads` makes FEW enough on any machine. */
 static lfx_channel *create_channel(const lfx_queue *queue)
 {
@@ -64,10 +72,7 @@ static lfx_channel *create_channel(const lfx_queue *queue)
                    has_option(queue, "segment") ? "segment=4," : "",
                    has_option(queue, "spare_kib") ? "spare_kib=0," : "",
                    has_option(queue, "private_threads") ? "private_threads=8" : "");
-    lfx_channel *channel;
-    REQUIRE(lfx_channel_create(queue, nearest_capacity(queue, LFX_UNBOUNDED), options, &channel,
-                               NULL) == LFX_OK);
-    return channel;
+    return create_channel_with(queue, options);
 }
 
 TEST(threads_that_are_idle_or_have_gone_cost_no_time_and_leave_no_memory)
@@ -104,9 +109,7 @@ TEST(with_default_options_a_crowd_that_has_gone_leaves_the_cost_as_it_was)
     FOR_EACH_QUEUE (queue) {
         /* The default for 16 CPUs, so that the counts are the same on any machine. */
         const char *options = has_option(queue, "private_threads") ? "private_threads=64" : "";
-        lfx_channel *channel;
-        REQUIRE(lfx_channel_create(queue, nearest_capacity(queue, LFX_UNBOUNDED), options, &channel,
-                                   NULL) == LFX_OK);
+        lfx_channel *channel = create_channel_with(queue, options);
         attach_idle_ports(channel, ports, 0, 1);
         int64_t alone = cost_of(pass_an_item, &ports[0]);
         attach_idle_ports(channel, ports, 1, MANY);
