@@ -11,6 +11,8 @@
 
 enum { FEW = 100, MANY = FULL_SPEED ? 10000 : 300, CALLS = FULL_SPEED ? 2000 : 20 };
 #define MOST_GROWTH 1.5
+/* Private hazard pointers outlast their threads, and are read once for each segment. */
+enum { MOST_GROWTH_WITH_SMALL_SEGMENTS = 3 };
 
 static _Thread_local int64_t blocks_run;
 
@@ -81,7 +83,7 @@ TEST(threads_that_are_idle_or_have_gone_cost_no_time_and_leave_no_memory)
     FOR_EACH_QUEUE (queue) {
         lfx_channel *channel = create_channel(queue);
         attach_idle_ports(channel, ports, 0, 1);
-        cost_of(pass_an_item, &ports[0]); /* takes whatever memory one thread keeps */
+        int64_t alone = cost_of(pass_an_item, &ports[0]);
         int64_t bytes = resources_held().bytes;
 
         attach_idle_ports(channel, ports, 1, FEW);
@@ -97,7 +99,9 @@ TEST(threads_that_are_idle_or_have_gone_cost_no_time_and_leave_no_memory)
             lfx_channel_detach(channel, &ports[i]);
         /* `rcu` frees on a thread of its own. */
         AWAIT(resources_held().bytes - bytes < 32768);
-        REQUIRE_NO_GROWTH(first, cost_of(pass_an_item, &ports[0]));
+        int64_t alone_again = cost_of(pass_an_item, &ports[0]);
+        REQUIRE_NO_GROWTH(first, alone_again);
+        REQUIRE(!FULL_SPEED || alone_again < MOST_GROWTH_WITH_SMALL_SEGMENTS * alone);
         lfx_channel_detach(channel, &ports[0]);
         lfx_channel_destroy(channel);
     }
