@@ -31,8 +31,9 @@ static int64_t cost_of(void (*work)(void *), void *arg)
     return blocks_run;
 }
 
-#define REQUIRE_NO_GROWTH(before, after)                                                           \
-    REQUIRE(!FULL_SPEED || (double)(after) < MOST_GROWTH * (double)(before))
+#define REQUIRE_GROWTH_BELOW(factor, before, after)                                                \
+    REQUIRE(!FULL_SPEED || (double)(after) < (factor) * (double)(before))
+#define REQUIRE_NO_GROWTH(before, after) REQUIRE_GROWTH_BELOW(MOST_GROWTH, before, after)
 
 /* Every kind of call on the task path, a poll that finds nothing included. */
 static void pass_an_item(void *port)
@@ -101,7 +102,7 @@ TEST(threads_that_are_idle_or_have_gone_cost_no_time_and_leave_no_memory)
         AWAIT(resources_held().bytes - bytes < 32768);
         int64_t alone_again = cost_of(pass_an_item, &ports[0]);
         REQUIRE_NO_GROWTH(first, alone_again);
-        REQUIRE(!FULL_SPEED || alone_again < MOST_GROWTH_WITH_SMALL_SEGMENTS * alone);
+        REQUIRE_GROWTH_BELOW(MOST_GROWTH_WITH_SMALL_SEGMENTS, alone, alone_again);
         lfx_channel_detach(channel, &ports[0]);
         lfx_channel_destroy(channel);
     }
@@ -166,9 +167,8 @@ static bool polls_marked(const lfx_port *port)
  */
 static void check_visits(bool in_shared_queue, bool consumer_is_brief)
 {
-    lfx_channel *channel;
-    REQUIRE(lfx_channel_create(lfx_queue_find("steal"), LFX_UNBOUNDED,
-                               "private_threads=3,run=2,rest_ns=0", &channel, NULL) == LFX_OK);
+    lfx_channel *channel =
+        create_channel_with(lfx_queue_find("steal"), "private_threads=3,run=2,rest_ns=0");
     lfx_port ports[4];
     for (size_t i = 0; i < LENGTH(ports); i++)
         REQUIRE(lfx_channel_attach(channel, &ports[i]) == LFX_OK);
