@@ -36,6 +36,7 @@ configure_file(
     'BENCH': '../bench/lfx-bench',
     'CHECK': '../check/lfx-check',
     'SWEEPS': meson.project_source_root() / 'sweeps',
+    'MACHINES': meson.project_source_root() / 'machines',
     'INCLUDE': meson.project_source_root() / 'include',
     'HAS_EXPLORER': build_explorer.to_int(),
     'EXPLORE': '../check/explore/lfx-explore',
@@ -54,6 +55,7 @@ install_data(
       'BENCH': 'lfx-bench',
       'CHECK': 'lfx-check',
       'SWEEPS': from_bindir['data'] / 'sweeps',
+      'MACHINES': from_bindir['data'] / 'machines',
       'INCLUDE': from_bindir['include'],
       'HAS_EXPLORER': build_explorer.to_int(),
       'EXPLORE': 'lfx-explore',
@@ -74,8 +76,10 @@ install_subdir(
     'explore/__pycache__',
     'report/__pycache__',
     'report/figures/__pycache__',
+    'simulate/machines/__pycache__',
     'stats/__pycache__',
     'sweep/__pycache__',
   ],
 )
 install_subdir('../sweeps', install_dir: data_dir / 'sweeps', strip_directory: true)
+install_subdir('../machines', install_dir: data_dir / 'machines', strip_directory: true)

@@ -27,6 +27,8 @@ class Tools:
     sweeps: Path
     include: Path = Path("/usr/include")  # the folder that holds lfx/queue.h
     explorer: Explorer | None = None  # not every build has one
+    simulator: Path | None = None  # lfx-simulate, which a build has if it has the explorer
+    machines: Path = Path("/usr/share/lfx/machines")
 
     def build_info(self) -> Json:
         info = self._query("--build-info")
