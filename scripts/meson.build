@@ -40,6 +40,7 @@ configure_file(
     'INCLUDE': meson.project_source_root() / 'include',
     'HAS_EXPLORER': build_explorer.to_int(),
     'EXPLORE': '../check/explore/lfx-explore',
+    'SIMULATE': '../bench/simulate/lfx-simulate',
     'MACHINE': meson.project_source_root() / 'machine',
     'ADAPTERS': meson.project_source_root() / 'queues/adapters',
   },
@@ -59,6 +60,7 @@ install_data(
       'INCLUDE': from_bindir['include'],
       'HAS_EXPLORER': build_explorer.to_int(),
       'EXPLORE': 'lfx-explore',
+      'SIMULATE': 'lfx-simulate',
       'MACHINE': from_bindir['data'] / 'machine',
       'ADAPTERS': from_bindir['data'] / 'adapters',
     },
@@ -77,8 +79,10 @@ install_subdir(
     'report/__pycache__',
     'report/figures/__pycache__',
     'simulate/machines/__pycache__',
+    'simulate/__pycache__',
     'stats/__pycache__',
     'sweep/__pycache__',
+    'vm/__pycache__',
   ],
 )
 install_subdir('../sweeps', install_dir: data_dir / 'sweeps', strip_directory: true)

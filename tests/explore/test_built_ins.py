@@ -9,7 +9,7 @@ from pool_faults import compile_commands
 
 sys.path.insert(0, str(built_ins.ROOT / "python"))
 
-from lfxlab.explore import unseen  # noqa: E402
+from lfxlab.vm import unseen  # noqa: E402
 
 pytestmark = pytest.mark.long
 

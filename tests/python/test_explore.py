@@ -8,7 +8,8 @@ import subprocess
 import pytest
 from conftest import HERE
 
-from lfxlab.explore import coverage, folding, interleaving, staleness, unseen
+from lfxlab.explore import coverage, folding, interleaving, staleness
+from lfxlab.vm import unseen
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from lfxlab.explore.marks import Line, Module, binutil
+from lfxlab.vm.marks import Line, Module, binutil
 from lfxlab.store import Json
 
 _INSTRUCTION = re.compile(r"^ *([0-9a-f]+):\t(.+)$", re.MULTILINE)

@@ -13,7 +13,7 @@ from typing import Any
 from lfxlab.compiling.flags import operand
 from lfxlab.explore import coverage, engine, staleness, subject
 from lfxlab.explore.engine import Request
-from lfxlab.explore.marks import Marks, Module
+from lfxlab.vm.marks import Marks, Module
 from lfxlab.explore.refusal import EngineFailure
 from lfxlab.explore.subject import Subject
 from lfxlab.store import Json

@@ -1,19 +1,18 @@
 """What the engine is to load for a QUEUE on the command line, and which files are the queue's."""
 
 import os
-import platform
 from dataclasses import dataclass
 from pathlib import Path
 
 from lfxlab.compiling.compiler import is_source
 from lfxlab.errors import UsageError, unknown
-from lfxlab.explore.instrument import instrument
 from lfxlab.explore.refusal import CannotExplore
 from lfxlab.tools import Explorer, Tools
+from lfxlab.vm import adapters
+from lfxlab.vm.instrument import instrument
+from lfxlab.vm.target import Target, why_absent
 from lfxlab.words import escaped
 
-# The other adapted libraries are all in headers.
-_ADAPTER_FLAGS = {"tbb-queue": ["-ltbb"]}
 # Every built-in runs a little of these.
 _OF_NO_QUEUE = ("table.c", "builtin.h")
 # As in segmented.c and segments.c.
@@ -43,11 +42,7 @@ def _family(path: Path) -> str:
 
 def explorer_of(tools: Tools) -> Explorer:
     if not tools.explorer:
-        if platform.machine() != "x86_64":
-            cause = f"it runs only on x86-64, and this is {platform.machine()}"
-        else:
-            cause = "a build with a sanitizer cannot have one"
-        raise CannotExplore(f"this build of lfx has no explorer: {cause}")
+        raise CannotExplore(f"this build of lfx has no explorer: {why_absent()}")
     return tools.explorer
 
 
@@ -72,8 +67,14 @@ def find(tools: Tools, queue: str, flags: list[str]) -> Subject:
             return Subject(queue)
         if not known.get(queue, {}).get("path"):
             raise CannotExplore(f"the adapter {queue} was not built; `lfx list` names its package")
-        # In a build tree, the header with the library's version is beside the adapter.
-        flags = [f"-I{Path(known[queue]['path']).parent}", *_ADAPTER_FLAGS.get(queue, [])]
-        source = explorer.adapters / f"{queue}.cpp"
-    built = instrument(tools, explorer, source, flags)
+        source, flags = adapters.source_and_flags(explorer.adapters, known[queue])
+    target = Target(
+        title="the explorer",
+        engine=explorer.engine,
+        machine=explorer.machine,
+        macro="LFX_EXPLORED",
+        refusal=CannotExplore,
+        without=("-DNDEBUG",),  # assertions stay on, unless the user's own flags say otherwise
+    )
+    built = instrument(tools, target, source, flags, Path.cwd())
     return Subject(str(built.library), built.own_files)

@@ -1,5 +1,6 @@
 """Runs processes under a watchdog, so that nothing they start outlives them or the sweep."""
 
+import math
 import os
 import signal
 import subprocess
@@ -38,6 +39,7 @@ class Outcome:
     printed: str  # its end, with the likely cause of a death first
     printed_bytes: int
     cpu_s: float
+    answer_limit: int = MAX_ANSWER_BYTES
 
     def ending(self, detail: str = "") -> str:
         """What became of a process that did not do as asked, and its last words."""
@@ -46,7 +48,7 @@ class Outcome:
         elif self.status < 0:
             how = f"signal {-self.status}, {signal.strsignal(-self.status)}"
         elif self.answer is None:
-            how = f"it wrote over {MAX_ANSWER_BYTES // 2**20} MiB of results"
+            how = f"it wrote over {self.answer_limit / 2**20:g} MiB of results"
         else:
             how = f"exit status {self.status}{detail}"
         return f"{how}: {self.printed}" if self.printed else how
@@ -76,6 +78,9 @@ class Child:
     @contextmanager
     def watched(self, awaited: int = 0) -> Iterator[None]:
         """It is not to blame for the time that the sweep itself was suspended, as by Ctrl-Z."""
+        if math.isinf(self._timeout_s):  # with no alarm to set, any thread may wait for it
+            yield
+            return
         step_s = self._timeout_s / TIMEOUT_STEPS
         started = stepped = time.monotonic()
 
@@ -98,6 +103,10 @@ class Child:
             signal.setitimer(signal.ITIMER_REAL, 0)
             count()
             self.own_s += stepped - started
+
+    def abort(self) -> None:
+        """From any thread, for as long as the `started` that gave it lasts."""
+        os.killpg(self._group, signal.SIGKILL)
 
     def _kill(self) -> None:
         self._timed_out = True
@@ -140,6 +149,7 @@ class Child:
             cause_first(printed.decode(errors="backslashreplace").strip()),
             self._printed.total,
             self._cpu_s,
+            self._answer.limit,
         )
 
     def reap(self) -> None:

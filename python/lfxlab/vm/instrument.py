@@ -1,4 +1,4 @@
-"""Compiles a queue's source for the virtual machine, unless the cache has the same build.
+"""Compiles a plug-in's source for the virtual machine, unless the cache has the same build.
 
 Each file is preprocessed with no sanitizer, so that it cannot choose other code than it ships.
 It is then compiled to assembly, which is searched for what the machine would not see.
@@ -17,10 +17,10 @@ from lfxlab.compiling.flags import Flag
 from lfxlab.compiling.inputs import Input
 from lfxlab.compiling.toolchain import Toolchain
 from lfxlab.errors import UsageError
-from lfxlab.explore import unseen
-from lfxlab.explore.refusal import CannotExplore
-from lfxlab.explore.unseen import Unseen
-from lfxlab.tools import Explorer, Tools
+from lfxlab.tools import Tools
+from lfxlab.vm import unseen
+from lfxlab.vm.target import Target
+from lfxlab.vm.unseen import Unseen
 from lfxlab.words import escaped, plural
 
 # A later flag cannot undo these. They change the instrumentation, or lose the lines.
@@ -28,7 +28,7 @@ _DROPPED = re.compile(
     r"-f(no-)?(sanitize|lto|profile|instrument|(debug|file)-prefix-map|split-stack).*|--coverage"
     r"|-g(?!cc).*|-pg?|-s|-Wl,(-[sS]|--strip-\w+)|-save-temps.*|-static-lib.*|--param=tsan.*"
 )
-# Old binutils misread DWARF 5. The stress phases' compilation is the one that warns.
+# Old binutils misread DWARF 5. The ordinary compilation is the one that warns.
 _ALWAYS = ("-gdwarf-4", "-w")
 _FOR_GCC = ("-mtls-dialect=gnu",)
 # Clang's own assembler would expand the prelude's macros before they could be searched.
@@ -44,7 +44,7 @@ _LINKED_IN = re.compile(r"\((.+)\).+|(.+\.a)\(.+\)|(.+\.o)")
 _EMPTY_LOOP = re.compile(rb"^((\.L\d+):\n(?:\t\.(?:loc|cfi).*\n|\.L\w+:\n)*)(\tjmp\t\2\n)", re.M)
 _WATCHED_LOOP = rb"\1\tandq $-16, %rsp\n\tcall __sanitizer_cov_trace_pc@PLT\n\3"
 _CK_ADVICE = "Concurrency Kit uses the compiler's atomics if you add -DCK_USE_CC_BUILTINS=1"
-_ADVICE = "Use the compiler's __atomic builtins there, if only under #ifdef LFX_EXPLORED"
+_ADVICE = "Use the compiler's __atomic builtins there, if only under #ifdef {}"
 PLACES_SHOWN = 8
 
 
@@ -55,22 +55,21 @@ class Instrumented:
 
 
 def instrument(
-    tools: Tools, explorer: Explorer, source: Path, words: Sequence[str]
+    tools: Tools, target: Target, source: Path, words: Sequence[str], folder: Path
 ) -> Instrumented:
-    folder = Path.cwd()
+    """`source` and the paths in `words` start from `folder`, which is absolute."""
     chain, user_flags = compiler.prepare(tools, source, words, folder)
     units = [str(source), *(flag.path for flag in user_flags if _is_unit(flag))]
     kept = [f for f in user_flags if not _is_unit(f) and not _DROPPED.fullmatch(f.text)]
-    _refuse_flags(kept, folder)
-    # Assertions stay on, unless the user's own flags say otherwise.
-    own_flags = (f for f in chain.flags if f != "-DNDEBUG" and not _DROPPED.fullmatch(f))
+    _refuse_flags(target, kept, folder)
+    own_flags = (f for f in chain.flags if f not in target.without and not _DROPPED.fullmatch(f))
     chain = replace(chain, flags=tuple(own_flags))
 
-    machine = (explorer.machine / "flags").read_text().split()
+    machine = [*(target.machine / "flags").read_text().split(), *target.flags]
     machine += [*_ALWAYS, *(_FOR_CLANG if b"__clang__" in chain.macros else _FOR_GCC)]
     options = flags.words_of(flag for flag in kept if flag.text or not flag.path)
     unsanitized = [flag for flag in machine if not flag.startswith("-fsanitize")]
-    prelude = ["-include", str(explorer.machine / "prelude.h")]
+    prelude = ["-include", str(target.machine / "prelude.h")]
     reading = [*prelude, *options, f"-I{tools.include}", *unsanitized, "-E"]
     texts = [_run(chain, [flags.operand(unit), *reading], folder, unit) for unit in units]
 
@@ -86,35 +85,35 @@ def instrument(
     key = compiler.digest_of([compiler.digest_of(how), compiler.digest_of(what)])
     entry = cache.find(key)
     if not entry:
-        print(f"lfx: compiling {escaped(str(source))} for the explorer", file=sys.stderr)
-        with tempfile.TemporaryDirectory(prefix="lfx-explore-") as name:
+        print(f"lfx: compiling {escaped(str(source))} for {target.title}", file=sys.stderr)
+        with tempfile.TemporaryDirectory(prefix="lfx-instrument-") as name:
             scratch = Path(name).absolute()
             objects = [
-                _compile(chain, unit, text, compiling, folder, scratch / str(number))
+                _compile(target, chain, unit, text, compiling, folder, scratch / str(number))
                 for number, (unit, text) in enumerate(zip(units, texts))
             ]
-            image = _link(chain, str(source), objects, linked, folder, explorer.engine)
+            image = _link(target, chain, str(source), objects, linked, folder)
         entry = cache.keep(key, source.stem, image, [])
     own = (inputs.normal(each.path) for each in read if each.own)
-    return Instrumented(entry.path, [path for path in own if path.parent != explorer.machine])
+    return Instrumented(entry.path, [path for path in own if path.parent != target.machine])
 
 
 def _is_unit(flag: Flag) -> bool:
     return not flag.text and compiler.has_source_suffix(flag.path)
 
 
-def _refuse_flags(kept: Iterable[Flag], folder: Path) -> None:
+def _refuse_flags(target: Target, kept: Iterable[Flag], folder: Path) -> None:
     for flag in kept:
         if flag.text == "-masm=intel":
-            raise CannotExplore("lfx reads assembly only in AT&T's syntax; leave out -masm=intel")
+            raise target.refusal("lfx reads assembly only in AT&T's syntax; leave out -masm=intel")
         if flag.path and not flag.text:
             with (folder / flag.path).open("rb") as file:
                 if not linking.is_library(file.read(linking.HEADER_BYTES)):
-                    raise _not_instrumented(flag.path)
+                    raise _not_instrumented(target, flag.path)
 
 
-def _not_instrumented(name: str) -> CannotExplore:
-    return CannotExplore(
+def _not_instrumented(target: Target, name: str) -> UsageError:
+    return target.refusal(
         f"{escaped(name)} would be linked in, and is not instrumented; "
         "give its C or C++ source after -- in its place"
     )
@@ -132,7 +131,13 @@ def _run(chain: Toolchain, arguments: list[str], folder: Path, name: str) -> byt
 
 
 def _compile(
-    chain: Toolchain, unit: str, text: bytes, options: list[str], folder: Path, stem: Path
+    target: Target,
+    chain: Toolchain,
+    unit: str,
+    text: bytes,
+    options: list[str],
+    folder: Path,
+    stem: Path,
 ) -> Path:
     preprocessed = stem.with_suffix(".i" if unit.endswith(".c") else ".ii")
     assembly, made = stem.with_suffix(".s"), stem.with_suffix(".o")
@@ -147,14 +152,14 @@ def _compile(
         *unseen.in_assembly(os.fsdecode(code)),
     ]
     if found:
-        raise CannotExplore(_places(found, unit, folder))
+        raise target.refusal(_places(target, found, unit, folder))
     # With -g, the assembler would add lines of its own.
     plain = [option for option in options if not option.startswith("-g")]
     _run(chain, [str(assembly), *plain, "-c", "-o", str(made)], folder, unit)
     return made
 
 
-def _places(found: list[Unseen], unit: str, folder: Path) -> str:
+def _places(target: Target, found: list[Unseen], unit: str, folder: Path) -> str:
     lines: dict[str, str] = {}
     for each in sorted(found, key=lambda each: (each.file, each.line)):
         path = inputs.normal(folder / each.file)
@@ -168,12 +173,17 @@ def _places(found: list[Unseen], unit: str, folder: Path) -> str:
     if any(os.path.basename(each.header or each.file).startswith("ck_") for each in found):
         shown.append(_CK_ADVICE)
     elif any(each.what in unseen.ATOMICS for each in found):
-        shown.append(_ADVICE)
-    return "\n".join([f"{escaped(unit)} has code that the explorer cannot see into", *shown])
+        shown.append(_ADVICE.format(target.macro))
+    return "\n".join([f"{escaped(unit)} has code that {target.title} cannot see into", *shown])
 
 
 def _link(
-    chain: Toolchain, name: str, objects: list[Path], options: list[str], folder: Path, host: Path
+    target: Target,
+    chain: Toolchain,
+    name: str,
+    objects: list[Path],
+    options: list[str],
+    folder: Path,
 ) -> bytes:
     library = objects[0].with_name("plugin.so")
 
@@ -183,14 +193,14 @@ def _link(
             if traced := _LINKED_IN.fullmatch(line):
                 path = Path(next(filter(None, traced.groups())))
                 if path not in objects and not _RUNTIME.fullmatch(path.name):
-                    raise _not_instrumented(str(inputs.normal(path)))
-        return linking.undefined_symbols(library, host)
+                    raise _not_instrumented(target, str(inputs.normal(path)))
+        return linking.undefined_symbols(library, target.engine)
 
     missing = attempt()
     if any(symbol.startswith("__atomic_") for symbol in missing):
         missing = attempt("-latomic")
     if hooks := [symbol for symbol in missing if symbol.startswith(("__tsan_", "__sanitizer_"))]:
-        raise CannotExplore(f"{escaped(name)} calls {hooks[0]}, which the explorer lacks")
+        raise target.refusal(f"{escaped(name)} calls {hooks[0]}, which {target.title} lacks")
     if missing:
         raise compiler.undefined(escaped(name), missing)
     return library.read_bytes()

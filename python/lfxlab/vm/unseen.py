@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from lfxlab.explore.marks import SYSTEM_HEADER
+from lfxlab.vm.marks import SYSTEM_HEADER
 
 ATOMICS = _LOCKED, _EXCHANGE = "a locked instruction", "an atomic exchange"
 # Each is hidden whoever wrote it, the compiler or the author.
@@ -33,6 +33,7 @@ _IMPLIED_ACCESS = re.compile(
 )
 _REGISTER_OR_CONSTANT = re.compile(r"\*?%\w+(\(\d\))?(\{[%\w]+\})*|\$.*|\{[\w-]+\}")
 _LOCAL_JUMP = re.compile(r"(j|loop)\w* (\d+[bf]|\.l[\w.$]+)")
+_PRELUDE_MACROS = ("mfence", "rdtsc", "lock", "pause", "rep")
 # What machine/prelude.h turns into a fence.
 _FENCE = re.compile(r"lock (or|add)[bwlq]? \$(0x)?0+ ?, ?(-?\w+)?\(%rsp\)")
 _PAUSE_AS_BYTES = re.compile(r"\.byte 0xf3 ?, ?0x90")
@@ -145,7 +146,7 @@ def in_assembly(assembly: str) -> Iterator[Unseen]:
         plain = text.lower()
         name, _, rest = plain.partition(" ")
         in_code = in_code if inline else [True]
-        if in_prelude or name == ".macro" and rest.split()[0] in ("mfence", "rdtsc", "lock"):
+        if in_prelude or name == ".macro" and rest.split()[0] in _PRELUDE_MACROS:
             in_prelude = name != ".endm"
         elif name in (".pushsection", ".section"):
             in_code.append(".text" in rest or bool(re.search(r', ?"\w*x', rest)))

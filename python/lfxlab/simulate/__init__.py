@@ -1,0 +1,1 @@
+"""Runs the real code on simulated cores."""
