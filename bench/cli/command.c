@@ -146,12 +146,22 @@ static void name_after_source(struct request *request)
         request->executor_name = name;
 }
 
+/* getopt_long has already said that it does not know `word`. */
+static bool refuse_flag(const char *word, lfx_message *error)
+{
+    static const char *const simulators[] = {"--simulate", "--effort"};
+    for (size_t i = 0; i < COUNT_OF(simulators); i++)
+        if (strcspn(word, "=") == strlen(simulators[i]) &&
+            strncmp(word, simulators[i], strlen(simulators[i])) == 0)
+            return complain(error, "to simulate, run `lfx bench --simulate MACHINE [--effort X]`");
+    return complain(error, "see lfx-bench --help");
+}
+
 static bool take_flag(struct command *command, const struct flag_table *table, int flag,
                       lfx_message *error)
 {
     struct technique *technique = &command->request.technique;
     switch (flag) {
-    case '?': return complain(error, "see lfx-bench --help");
     case 'h': command->action = ACTION_HELP; break;
     case WORKLOAD: break;
     case EXECUTOR: command->request.executor_name = optarg; break;
@@ -201,7 +211,8 @@ bool command_parse(struct command *command, int argc, char **argv, lfx_message *
         return false;
 
     for (int flag; (flag = getopt_long(argc, argv, "h", table.options, NULL)) != -1;)
-        if (!take_flag(command, &table, flag, error))
+        if (flag == '?' ? !refuse_flag(argv[optind - 1], error)
+                        : !take_flag(command, &table, flag, error))
             return false;
     if (optind != argc)
         return complain(error, "unexpected argument \"%s\"", argv[optind]);
@@ -234,6 +245,7 @@ static const char usage[] =
     "  --dry-run           check and resolve the parameters, and run nothing\n"
     "  --list              queues, peers, wait strategies, workloads and metrics, as JSON\n"
     "  --build-info        commit, compiler, flags and libraries, as JSON\n"
+    "  --simulate MACHINE  after `lfx bench`: run on simulated cores; add --help for its flags\n"
     "  -- FLAG...          after `lfx bench`: the compiler's, for a plug-in given as ./mine.c\n"
     "  --benchmark_repetitions=N, --benchmark_format=json and Google Benchmark's other flags\n";
 

@@ -13,5 +13,13 @@ prefix = bench.absolute().parent.parent
 data = prefix / "share/lfx"
 engine = bench.with_name("lfx-explore")
 explorer = Explorer(engine, data / "machine", data / "adapters") if engine.is_file() else None
-tools = Tools(bench, bench.with_name("lfx-check"), data / "sweeps", prefix / "include", explorer)
+tools = Tools(
+    bench,
+    bench.with_name("lfx-check"),
+    data / "sweeps",
+    prefix / "include",
+    explorer,
+    simulator=bench.with_name("lfx-simulate") if explorer else None,
+    machines=data / "machines",
+)
 sys.exit(main(tools, sys.argv[1:]))

@@ -25,7 +25,7 @@ from lfxlab.words import escaped
 
 SUMMARIES = {
     "list": "queues with their guarantees, peers, workloads and shipped sweeps",
-    "bench": "measure one cell",
+    "bench": "measure one cell, or with --simulate MACHINE run it on simulated cores",
     "sweep": "run a whole study; run it again to resume",
     "report": "tables, figures and report.html from the raw trials",
     "compare": "ratios with intervals between two results, and a verdict per cell",
@@ -109,6 +109,10 @@ def _dispatch(tools: Tools, argv: list[str]) -> int:
         print(*filter(None, words))
         return EXIT_OK
     if name == "bench":
+        if any(word.partition("=")[0] == "--simulate" for word in arguments):
+            status = importlib.import_module("lfxlab.simulate.command").run(tools, arguments)
+            if status is not None:
+                return int(status)
         _become(str(tools.bench), sources.for_bench(tools, arguments))
     if name == "check":
         outcome = importlib.import_module("lfxlab.explore.checking").run(tools, arguments)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lfxlab import files
 from lfxlab.compiling import recipe
-from lfxlab.compiling.compiler import compile_plugin, is_source
+from lfxlab.compiling.compiler import compile_plugin, has_source_suffix, is_source
 from lfxlab.errors import UsageError
 from lfxlab.tools import Tools
 from lfxlab.words import escaped
@@ -26,6 +26,11 @@ def is_compilers(flag: str) -> bool:
     return bool(re.match("-([DILOUWflm]|std=)", flag))
 
 
+def names_a_file(plugin: str) -> bool:
+    """Else it is a name in the catalog. src/queue/plugin_name.h has the same rule."""
+    return "/" in plugin or plugin.endswith(".so") or has_source_suffix(plugin.lower())
+
+
 def split(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     """A command's own arguments, and the compiler's. Before any source, -- just ends options."""
     for at, word in enumerate(arguments):
@@ -37,7 +42,7 @@ def split(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
 def for_bench(tools: Tools, arguments: Sequence[str]) -> list[str]:
     own, flags = split(arguments)
     sources = {}
-    for role, (at, prefix) in _plugin_places(own).items():
+    for role, (at, prefix) in plugin_places(own).items():
         typed = own[at][len(prefix) :]
         if is_source(Path(typed)):
             compiled = compile_plugin(tools, Path(typed), flags, Path.cwd())
@@ -51,7 +56,7 @@ def for_bench(tools: Tools, arguments: Sequence[str]) -> list[str]:
     return [f"--plugin-sources={described}", *own]
 
 
-def _plugin_places(words: list[str]) -> dict[str, tuple[int, str]]:
+def plugin_places(words: list[str]) -> dict[str, tuple[int, str]]:
     """For each role, the word that has the last value, and what precedes the value in it."""
     places = {}
     for at, word in enumerate(words):

@@ -1,9 +1,14 @@
 """Numbers as people read them."""
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 from lfxlab.catalog import WAIT_OPTION
-from lfxlab.stats import Estimate
+
+if TYPE_CHECKING:  # `lfx bench --simulate` words numbers too, and scipy is slow to load
+    from lfxlab.stats import Estimate
 
 ABSENT = "–"
 _TIMES = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"), (1.0, "ns"))

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from lfxlab.compiling import recipe
+from lfxlab.compiling.arguments import names_a_file
 from lfxlab.compiling.compiler import compile_plugin, is_source
 from lfxlab.errors import UsageError
 from lfxlab.store import Json
@@ -62,7 +63,7 @@ class Plugins:
             plain, folder = self._adapters[typed]["path"], self._adapter_sources
             source, flags = adapters.source_and_flags(folder, self._adapters[typed])
             source, flags = source.relative_to(folder), [*flags, "-DNDEBUG"]
-        elif "/" in typed or typed.endswith(".so"):
+        elif names_a_file(typed):
             self._prepared[str(folder / source)] = _Plugin(escaped(typed))
             return str(folder / source)
         else:

@@ -1,0 +1,145 @@
+"""A simulated cell as plain text. The bytes depend on the records alone, not on the terminal."""
+
+import statistics
+import textwrap
+from collections.abc import Iterator
+
+from lfxlab import catalog
+from lfxlab.report import units
+from lfxlab.simulate.explanation import COUNTS
+from lfxlab.simulate.request import Request
+from lfxlab.store import Json
+from lfxlab.words import plural, printable, shortened
+
+WIDTH = 100
+SOURCE_WIDTH = 48
+# A row, or false sharing, with less than this share of every count is only in the record.
+LEAST_SHARE = 0.01
+# Beside the workload's own choice, where it has them.
+_ALSO_SHOWN = ("p50_ns", "p99_ns", "saturated", "cpu_cores")
+_HEADINGS = ["transfers", "false", "failed CAS", "stalled"]
+
+
+def of(asked: Request, records: list[Json]) -> Iterator[str]:
+    first = records[0]
+    machine = first["simulated"]["machine"]
+    size = f"{plural(machine['cores'], 'core')}, {plural(machine['cpus'], 'CPU')}"
+    yield printable(f"SIMULATED on {machine['name']} ({size}): {asked.cell_name(first)}")
+    done = [record for record in records if record["status"] == "ok"]
+    if done:
+        yield from _figures(asked, done)
+    if len(done) < len(records):
+        statuses = sorted({record["status"] for record in records} - {"ok"})
+        trials = f"{len(records) - len(done)} of {plural(len(records), 'trial')}"
+        yield f"No figures from {trials}: {', '.join(statuses)}."
+    if explained := [record for record in done if "explanation" in record]:
+        primary = asked.primary(first)
+        explained.sort(key=lambda record: record["metrics"][primary] or 0)
+        yield from _explanation(explained[(len(explained) - 1) // 2], len(done) > 1)
+
+
+def _figures(asked: Request, done: list[Json]) -> Iterator[str]:
+    workload, primary = asked.workload(done[0]), asked.primary(done[0])
+    several = len(done) > 1
+    rows = [["", "simulated median", "least", "most"] if several else ["", "simulated"]]
+    absent = []
+    for name in dict.fromkeys([primary, *workload["secondary"], *_ALSO_SHOWN]):
+        values = [each for record in done if (each := record["metrics"].get(name)) is not None]
+        unit = catalog.metric(asked.catalog, workload, name).get("unit", "")
+        if values:
+            shown = [statistics.median(values), *([min(values), max(values)] if several else [])]
+            rows.append([name, *(_quantity(value, unit) for value in shown)])
+        elif name == primary:
+            absent.append(f"There is no {name}: {done[0]['null_reasons'].get(name)}.")
+    yield ""
+    yield from _aligned(rows, left=(0,))
+    yield ""
+
+    simulated, error = done[0]["simulated"], done[0]["simulated"]["error"]
+    window, warmup = (units.quantity(simulated[key] * 1e9, "ns") for key in ("window_s", "warmup_s"))
+    seeds = [record["params"].get("seed") for record in done]
+    trials = f"{len(done)} seeds from {seeds[0]} to {seeds[-1]}" if several else f"seed {seeds[0]}"
+    for sentence in (
+        *absent,
+        f"Simulated window: {window} after {warmup} of warm-up; {trials}, "
+        f"effort {simulated['effort']:g}, model {simulated['model']}.",
+        f"Error in validation: half of the simulated figures were within {error['median']:g}x of "
+        f"the measured ones, and 90% within {error['p90']:g}x ({plural(error['points'], 'point')}: "
+        f"{error['basis']}). Draw no conclusion from a smaller difference.",
+    ):
+        yield from _wrapped(sentence)
+
+
+def _explanation(record: Json, one_of_several: bool) -> Iterator[str]:
+    explanation = record["explanation"]
+    totals, item = explanation["per_item"], explanation["item"]
+    whose = f" in the median trial, seed {record['params'].get('seed')}" if one_of_several else ""
+    yield ""
+    yield from _wrapped(
+        f"Simulated cost of each {item}{whose}, over {plural(explanation['items'], item)}: "
+        f"{_count(totals['transfers'])} line transfers, {_count(totals['failed_cas'])} failed CAS "
+        f"and {units.quantity(totals['stalled_ns'], 'ns')} stalled, with "
+        f"{_count(totals['locked'])} locked instructions, {_count(totals['syscalls'])} system "
+        f"calls and {_count(totals['wakes'])} wake-ups."
+    )
+
+    def matters(row: Json) -> bool:
+        return any(row[key] > LEAST_SHARE * totals[key] for key in COUNTS)
+
+    if places := list(filter(matters, explanation["places"])):
+        rows = [
+            [*_counts(row), row["place"], shortened(row["text"] or "", SOURCE_WIDTH)]
+            for row in places
+        ]
+        yield ""
+        yield from _aligned([[*_HEADINGS, "source line", ""], *rows], left=(4, 5))
+    if lines := list(filter(matters, explanation["lines"])):
+        rows = [[*_counts(row), _line_name(row)] for row in lines]
+        yield ""
+        yield from _aligned([[*_HEADINGS, "cache line"], *rows], left=(4,))
+    for row in lines:
+        if row["false_sharing"] and row["false_transfers"] > LEAST_SHARE * totals["transfers"]:
+            yield ""
+            yield from _wrapped(_false_sharing(row, item, totals["transfers"]))
+
+
+def _line_name(row: Json) -> str:
+    return str(row["name"]) + (f" ({row['count']:,} lines)" if row["count"] > 1 else "")
+
+
+def _false_sharing(row: Json, item: str, transfers: float) -> str:
+    pair = row["false_sharing"]
+    return (
+        f"False sharing in {row['name']}: {pair['place']} uses byte {pair['byte']} of the cache "
+        f"line and {pair['other_place']} byte {pair['other_byte']}. Accesses to different bytes "
+        f"move it {_count(row['false_transfers'])} times for each {item}, which is "
+        f"{row['false_transfers'] / transfers:.0%} of all transfers."
+    )
+
+
+def _counts(row: Json) -> list[str]:
+    return [*(_count(row[key]) for key in COUNTS[:-1]), units.quantity(row["stalled_ns"], "ns")]
+
+
+def _count(value: float) -> str:
+    return units.number(value, 3 if value >= 0.1 else 2 if value >= 0.01 else 1)
+
+
+def _quantity(value: float, unit: str) -> str:
+    divisor, name = units.scale(value, unit)
+    digits = f"{value:.0f}" if value == int(value) and divisor == 1 else _count(value / divisor)
+    return f"{digits} {'' if name in ('count', 'ratio', 'bool') else name}".strip()
+
+
+def _aligned(rows: list[list[str]], left: tuple[int, ...]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    for row in rows:
+        cells = (
+            cell.ljust(width) if at in left else cell.rjust(width)
+            for at, (cell, width) in enumerate(zip(row, widths))
+        )
+        yield printable("  " + "  ".join(cells)).rstrip()
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(printable(text), WIDTH, break_long_words=False, break_on_hyphens=False)
