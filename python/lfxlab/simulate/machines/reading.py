@@ -163,7 +163,7 @@ def _costs(tools: Tools, table: Any) -> dict[str, float]:
         return {}
     if not isinstance(table, dict):
         raise values.wrong("costs", "a table such as { cycle_ns = 0.3 }", table)
-    if not tools.simulator:  # nothing will simulate it, and nothing knows the names
+    if not (tools.simulator and tools.simulator.exists()):  # only the engine knows the names
         return {key: values.number(f"costs.{key}", value, 0) for key, value in table.items()}
     declared = declared_costs(tools.simulator)
     return {
