@@ -6,7 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TextIO
+from typing import IO
 
 from lfxlab import files
 from lfxlab.errors import EXIT_FAILED, EXIT_OK
@@ -68,7 +68,7 @@ def run(tools: Tools, arguments: list[str]) -> int | None:
 
 
 def _trials(
-    simulator: Simulator, asked: Request, cell: list[str], resolved: Json, log: TextIO | None
+    simulator: Simulator, asked: Request, cell: list[str], resolved: Json, log: IO[str] | None
 ) -> list[Json]:
     seeds: list[list[str]] = [[]] * asked.repetitions
     if (first := resolved["params"].get("seed")) is not None:
@@ -103,12 +103,12 @@ def _line(record: Json) -> str:
     return json.dumps(record, separators=(",", ":")) + "\n"
 
 
-def _opened(stack: ExitStack, name: str, mode: str) -> TextIO:
+def _opened(stack: ExitStack, name: str, mode: str) -> IO[str]:
     with files.writing(Path(name)):
         return stack.enter_context(closing(open(name, mode, encoding="utf-8")))
 
 
-def _write(file: TextIO, data: str) -> None:
+def _write(file: IO[str], data: str) -> None:
     with files.writing(Path(file.name)):
         file.write(data)
         file.flush()

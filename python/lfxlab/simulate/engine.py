@@ -115,7 +115,7 @@ class Simulator:
 
     def _record_of_death(self, arguments: list[str], outcome: Outcome) -> Json:
         """A dry run still knows what the cell was, unless loading it is what kills the engine."""
-        cell = None if "--dry-run" in arguments else _parsed(self._outcome([*arguments, "--dry-run"]))
+        cell = "--dry-run" not in arguments and _parsed(self._outcome([*arguments, "--dry-run"]))
         record = cell or {"params": {}, "options": {}}
         record.pop("expected_s", None)
         record.update(status="crashed", reason=f"the simulator died: {outcome.ending()}")

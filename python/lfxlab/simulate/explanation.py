@@ -14,6 +14,7 @@ COUNTS are "transfers", "false_transfers", "failed_cas" and "stalled_ns".
 """
 
 from collections.abc import Iterable
+from operator import itemgetter
 
 from lfxlab.simulate import metrics
 from lfxlab.store import Json
@@ -52,7 +53,7 @@ def finished(raw: Json, marks: Marks, item: str) -> Json:
 def _costliest(rows: list[Json]) -> list[Json]:
     """By time stalled, but the worst row by each other count stays too."""
     rows = sorted(rows, key=lambda row: (-row["stalled_ns"], -row["transfers"]))
-    worst = [max(rows, key=lambda row: row[key]) for key in COUNTS if any(r[key] for r in rows)]
+    worst = [max(rows, key=itemgetter(key)) for key in COUNTS if any(r[key] for r in rows)]
     return rows[:ROWS_KEPT] + [row for row in rows[ROWS_KEPT:] if row in worst]
 
 

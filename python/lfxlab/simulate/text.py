@@ -56,7 +56,7 @@ def _figures(asked: Request, done: list[Json]) -> Iterator[str]:
     yield ""
 
     simulated, error = done[0]["simulated"], done[0]["simulated"]["error"]
-    window, warmup = (units.quantity(simulated[key] * 1e9, "ns") for key in ("window_s", "warmup_s"))
+    window, warmup = (_time(simulated[key] * 1e9) for key in ("window_s", "warmup_s"))
     seeds = [record["params"].get("seed") for record in done]
     trials = f"{len(done)} seeds from {seeds[0]} to {seeds[-1]}" if several else f"seed {seeds[0]}"
     for sentence in (
@@ -78,7 +78,7 @@ def _explanation(record: Json, one_of_several: bool) -> Iterator[str]:
     yield from _wrapped(
         f"Simulated cost of each {item}{whose}, over {plural(explanation['items'], item)}: "
         f"{_count(totals['transfers'])} line transfers, {_count(totals['failed_cas'])} failed CAS "
-        f"and {units.quantity(totals['stalled_ns'], 'ns')} stalled, with "
+        f"and {_time(totals['stalled_ns'])} stalled, with "
         f"{_count(totals['locked'])} locked instructions, {_count(totals['syscalls'])} system "
         f"calls and {_count(totals['wakes'])} wake-ups."
     )
@@ -118,11 +118,15 @@ def _false_sharing(row: Json, item: str, transfers: float) -> str:
 
 
 def _counts(row: Json) -> list[str]:
-    return [*(_count(row[key]) for key in COUNTS[:-1]), units.quantity(row["stalled_ns"], "ns")]
+    return [*(_count(row[key]) for key in COUNTS[:-1]), _time(row["stalled_ns"])]
 
 
 def _count(value: float) -> str:
     return units.number(value, 3 if value >= 0.1 else 2 if value >= 0.01 else 1)
+
+
+def _time(ns: float) -> str:
+    return _quantity(ns, "ns")
 
 
 def _quantity(value: float, unit: str) -> str:

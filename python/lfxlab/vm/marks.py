@@ -42,7 +42,7 @@ def binutil(*command: str, given: str = "") -> str:
             timeout=QUERY_TIMEOUT_S,
         )
     except FileNotFoundError as error:
-        raise UsageError(f"lfx needs {command[0]} to name source lines; install binutils") from error
+        raise UsageError(f"naming source lines needs {command[0]}; install binutils") from error
     except subprocess.TimeoutExpired as error:
         raise UsageError(f"{command[0]} did not end in {QUERY_TIMEOUT_S} s") from error
     return os.fsdecode(done.stdout)
