@@ -2,17 +2,19 @@
  * A deep backlog under traffic. Threads that both offer and poll raise it, work at its crest, and
  * bring it down. Each stage is a fixed number of calls, so a queue that refuses them ends it too.
  * Blocking calls can fall into a convoy, so it has a time limit as well, and one thread does the
- * rest.
+ * rest. On a busy machine the threads may run such a stage one after another, so they also hold
+ * the crest until their calls have been seen to overlap there.
  */
-#include "fixture.h"
+#include "interrupt.h"
 
 #include <inttypes.h>
 
 #define CLIENTS 3
-#define STAGES_IN_TIME                                                                             \
-    8               /* three stages get this share each, and the rest is for that one thread       \
-                     */
+/* Three stages get this share each, and the rest is for that one thread and for the hold. */
+#define STAGES_IN_TIME 8
 #define UNDERTOW 16 /* one call in about this many goes against the tide */
+#define INTERRUPT_HORIZON (50 * MICROSECOND)
+#define ENOUGH_OVERLAPS 100 /* any one may catch a call before or after its racy part */
 
 static fixture test;
 static pthread_barrier_t start_barrier;
@@ -20,6 +22,13 @@ static struct {
     size_t offers, polls; /* for each thread that may make them */
     int64_t longest;
 } stage;
+
+/* Its atomics are relaxed: they only steer the threads, and must not order the queue's calls. */
+static struct {
+    int most_shortfall;
+    atomic_int shortfall; /* items below the crest */
+    atomic_uint overlaps;
+} hold;
 
 static void *work(void *argument)
 {
@@ -43,6 +52,76 @@ static void *work(void *argument)
     return NULL;
 }
 
+static uint64_t steps_of(const client *each)
+{
+    return atomic_load_explicit(&each->heartbeat->steps, memory_order_relaxed);
+}
+
+/* Sleeps inside a call, and counts that call if another was in progress or ended meanwhile. */
+static void nap_and_count_overlap(client *self, uintptr_t site)
+{
+    static _Thread_local uint64_t counted_at = UINT64_MAX; /* a call that spins naps many times */
+    if (client_inside(self) == CALL_NONE)
+        return;
+    uint64_t before[CLIENTS];
+    unsigned clients = test.client_count;
+    for (unsigned index = 0; index < clients; index++)
+        before[index] = steps_of(&test.clients[index]);
+    nap_in_crowd(self, site);
+    for (unsigned index = 0; index < clients && counted_at != steps_of(self); index++) {
+        const client *other = &test.clients[index];
+        if (other != self &&
+            (client_inside(other) != CALL_NONE || steps_of(other) != before[index])) {
+            counted_at = steps_of(self);
+            atomic_fetch_add_explicit(&hold.overlaps, 1, memory_order_relaxed);
+        }
+    }
+}
+
+/* Makes a call, unless that would lead away from the crest. True if any item moved. */
+static bool call_near_crest(client *self)
+{
+    int shortfall = atomic_load_explicit(&hold.shortfall, memory_order_relaxed);
+    bool wish = (int)random_below(&self->random, (unsigned)hold.most_shortfall) < shortfall;
+    uint64_t accepted = self->accepted;
+    int fall = 0;
+    item_id received[MAX_BULK];
+    if (client_offers_next(self, wish)) {
+        if (shortfall >= 0 && client_produce_some(self))
+            fall = -(int)(self->accepted - accepted);
+    } else if (shortfall < hold.most_shortfall) {
+        fall = (int)client_consume_some(self, false, received);
+    }
+    atomic_fetch_add_explicit(&hold.shortfall, fall, memory_order_relaxed);
+    return fall != 0;
+}
+
+static bool overlapped_enough(void)
+{
+    return atomic_load_explicit(&hold.overlaps, memory_order_relaxed) >= ENOUGH_OVERLAPS;
+}
+
+static void *hold_crest(void *argument)
+{
+    client *self = argument;
+    interrupts_begin(self, nap_and_count_overlap);
+    pthread_barrier_wait(&start_barrier);
+    while (!overlapped_enough() && lfx_now_ns() < test.spec->extended_deadline) {
+        interrupts_schedule(INTERRUPT_HORIZON);
+        client_nap_if_futile(self, call_near_crest(self));
+    }
+    interrupts_end();
+    return NULL;
+}
+
+static void run_clients(void *(*body)(void *))
+{
+    for (unsigned index = 0; index < test.client_count; index++)
+        start_thread(&test.clients[index].thread, body, &test.clients[index]);
+    for (unsigned index = 0; index < test.client_count; index++)
+        pthread_join(test.clients[index].thread, NULL);
+}
+
 static size_t count_inside(void)
 {
     uint64_t accepted = 0;
@@ -60,10 +139,7 @@ static void run_stage(size_t offers, size_t polls)
 {
     stage.offers = share_of(offers, LFX_QUEUE_SINGLE_PRODUCER);
     stage.polls = share_of(polls, LFX_QUEUE_SINGLE_CONSUMER);
-    for (unsigned index = 0; index < test.client_count; index++)
-        start_thread(&test.clients[index].thread, work, &test.clients[index]);
-    for (unsigned index = 0; index < test.client_count; index++)
-        pthread_join(test.clients[index].thread, NULL);
+    run_clients(work);
 }
 
 /* At rest, so no refusal has an excuse. */
@@ -100,11 +176,19 @@ void run_backlog(const check_case *self)
     run_stage(crest + against, against);
     top_up(crest);
     run_stage(against, against);
+    top_up(crest);
+    hold.most_shortfall = (int)against;
+    run_clients(hold_crest);
+    counts->overlapping_calls = atomic_load_explicit(&hold.overlaps, memory_order_relaxed);
     run_stage(against, crest + against);
     fixture_drain(&test);
     counts->backlog = crest;
     counts->items = fixture_items_received(&test);
     fixture_close(&test);
+    if (!overlapped_enough())
+        give_up("time ran out at the crest of %zu, when only %" PRIu64
+                " of the %d calls needed had been seen to overlap another",
+                crest, counts->overlapping_calls, ENOUGH_OVERLAPS);
     pass("%" PRIu64 " items, each exactly once, with %zu inside at the crest", counts->items,
          crest);
 }

@@ -88,7 +88,8 @@ static inline bool order_is_relaxed(lfx_order order)
 
 typedef struct case_counts {
     uint64_t items;
-    uint64_t calls, overlapping_calls;      /* in recorded histories */
+    uint64_t calls;                         /* in recorded histories */
+    uint64_t overlapping_calls;             /* there, or at the crest of a backlog */
     uint64_t overtaken_max, overtaken_sum;  /* older items that a poll left behind */
     uint64_t freezes, freeze_sites, stalls; /* outside the allocator */
     uint64_t allocator_freezes, allocator_stalls;

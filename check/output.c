@@ -151,6 +151,8 @@ static json_t *case_json(const check_case *done)
         set_count(object, "threads", done->mixed);
     } else if (done->scale == SCALE_ITEMS) {
         set_count(object, "backlog", counts->backlog);
+        if (done->run == run_backlog)
+            set_count(object, "overlapping_calls", counts->overlapping_calls);
     } else if (done->run == run_departures || done->run == run_visits) {
         set_count(object, "departures", counts->departures);
     } else if (done->run == run_histories) {

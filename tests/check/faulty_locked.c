@@ -39,7 +39,7 @@
     /* These need many items, and the last needs another call in progress as well. */              \
     X(index_16_bits) X(size_17_bits) X(count_wraps) X(lose_when_deep)                              \
     /* Not wrong answers, but ways to upset the checker. */                                        \
-    X(spin) X(sleep) X(crash) X(exit) X(crash_in_create) X(slow) X(chatter)
+    X(spin) X(sleep) X(crash) X(exit) X(crash_in_create) X(slow) X(chatter) X(no_signals)
 /* clang-format on */
 
 #define AS_CONSTANT(name) fault_##name,
@@ -79,6 +79,9 @@ static lfx_status create(const lfx_queue_setup *setup, void **created)
         (void)raise(SIGKILL);
     if (fault == fault_chatter && (puts("a line that is not JSON") < 0 || fflush(stdout) != 0))
         return LFX_INVALID;
+    sigset_t all;
+    if (fault == fault_no_signals && sigfillset(&all) == 0)
+        pthread_sigmask(SIG_BLOCK, &all, NULL); /* the checker's threads inherit it */
     queue *self = calloc(1, sizeof *self);
     if (!self)
         return LFX_NO_MEMORY;

@@ -187,6 +187,23 @@ TEST(the_cases_at_scale_have_the_size_asked_for)
 #endif
 }
 
+TEST(a_backlog_passes_only_once_calls_have_overlapped_at_its_crest)
+{
+    int status;
+    json_t *report =
+        checker_report("spsc.so --case 'backlog under' --backlog 1024 --seconds 200", &status);
+    assert_int_equal(status, 0);
+    assert_true(count_at(only_case(report, "integrity"), "overlapping_calls") >= 100);
+    json_decref(report);
+
+    /* Without signals the checker can stop no call, and so sees no overlap. */
+    report = checker_report("fifo.so --option fault=no_signals --case 'unbounded, backlog under' "
+                            "--backlog 1024 --seconds 0.1",
+                            &status);
+    assert_string_equal(text_at(report, "verdict"), "inconclusive");
+    json_decref(report);
+}
+
 TEST(an_undeclared_limit_that_attach_enforces_is_not_tested)
 {
     int status;
@@ -278,6 +295,7 @@ int main(void)
         cmocka_unit_test(the_report_gives_the_limits_and_the_real_capacity),
         cmocka_unit_test(what_cannot_be_tested_is_no_pass_and_no_failure),
         cmocka_unit_test(the_cases_at_scale_have_the_size_asked_for),
+        cmocka_unit_test(a_backlog_passes_only_once_calls_have_overlapped_at_its_crest),
         cmocka_unit_test(an_undeclared_limit_that_attach_enforces_is_not_tested),
         cmocka_unit_test(a_claim_that_stress_cannot_test_never_passes),
         cmocka_unit_test(declared_starvation_is_observed_and_passes),
