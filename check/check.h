@@ -2,6 +2,8 @@
 #ifndef CHECK_CHECK_H
 #define CHECK_CHECK_H
 
+#include "common.h"
+
 #include <lfx/queue.h>
 
 #include <stdalign.h>
@@ -10,8 +12,6 @@
 #define MICROSECOND INT64_C(1000)
 #define MILLISECOND INT64_C(1000000)
 #define SECOND INT64_C(1000000000)
-
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 #define MAX_THREADS 256
 #define MAX_CASES 96

@@ -1,6 +1,7 @@
 /* lfx-check: is a queue correct, and is it as lock-free as it claims? */
 #include "check.h"
 #include "random.h"
+#include "timeshare.h"
 #include "toolkit/output.h"
 
 #include <errno.h>
@@ -10,8 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-
-enum { EXIT_CHECK_FAILED = 1, EXIT_USAGE = 2 };
 
 #define DEFAULT_SECONDS 12
 #define MAX_SECONDS 1e6
@@ -152,15 +151,12 @@ static int64_t max_time(int64_t first, int64_t second)
     return first > second ? first : second;
 }
 
-/* Time that a case leaves unused goes to the later ones. */
 static void run_plan(const settings *wanted, const declaration *queue, check_plan *plan)
 {
     unsigned all_weight = 0;
     for (size_t index = 0; index < plan->count; index++)
         all_weight += plan->cases[index].weight;
-    unsigned weight_left = all_weight;
-    int64_t budget = (int64_t)(wanted->seconds * (double)SECOND);
-    int64_t end = lfx_now_ns() + budget;
+    timeshare time = timeshare_begin(lfx_now_ns(), wanted->seconds, all_weight);
     bool phase_failed[PHASES] = {false};
     bool scale_failed[SCALES] = {false}; /* in any phase; the same size would only fail again */
 
@@ -172,22 +168,17 @@ static void run_plan(const settings *wanted, const declaration *queue, check_pla
             continue;
         }
         int64_t now = lfx_now_ns();
-        int64_t share = (end - now) / weight_left * next->weight;
-        /* Earlier cases that overran may take half of this one's time, and no more. */
-        int64_t least = budget / all_weight * next->weight / 2;
-        share = max_time(share, least);
-        weight_left -= next->weight;
+        int64_t deadline = timeshare_next(&time, now, next->weight);
         if (phase_failed[next->phase] || scale_failed[next->scale])
             continue;
 
         next->settings = wanted;
         next->queue = queue;
         next->seed = scramble(scramble(wanted->seed) + next->capacity * PHASES + next->phase);
-        next->deadline = now + share;
+        next->deadline = deadline;
         /* Extensions share a reserve of half the budget, and one case may use half of that. */
-        int64_t reserve = end + budget / 2 - next->deadline;
-        next->extended_deadline =
-            next->deadline + max_time(0, reserve < budget / 4 ? reserve : budget / 4);
+        int64_t reserve = time.end_ns + time.all_ns / 2 - deadline, most = time.all_ns / 4;
+        next->extended_deadline = deadline + max_time(0, reserve < most ? reserve : most);
         supervise(next);
         next->duration = lfx_now_ns() - now;
         if (next->run == run_migration && next->outcome.verdict == VERDICT_FAIL)

@@ -162,8 +162,8 @@ static void describe_adversary(const subject *tested, const scenario *values, ch
                    plan.turns[0] ? "s" : "", rival);
 }
 
-static script plan_starving(const subject *tested, uint64_t seed, unsigned number,
-                            action victim_call)
+static bool plan_starving(const subject *tested, uint64_t seed, unsigned number, action victim_call,
+                          scenario *made)
 {
     static const char *const rounds[] = {"op", "po", "o", "p", "oopp", "ppoo", "opp", "oop"};
     dice die = dice_for(tested, seed, SALT_ADVERSARY + victim_call, number);
@@ -180,22 +180,19 @@ static script plan_starving(const subject *tested, uint64_t seed, unsigned numbe
     add_action(&plan.programs[victim], victim_call);
     for (const char *round = rounds[number % COUNT(rounds)]; *round; round++)
         add_allowed(tested, &plan, 1 - victim, *round == 'o' ? OFFER : POLL);
-    return plan;
+    *made = scenario_of(&plan);
+    return true;
 }
 
 static bool plan_starved_offer(const subject *tested, uint64_t seed, unsigned number,
                                scenario *made)
 {
-    script plan = plan_starving(tested, seed, number, OFFER);
-    *made = scenario_of(&plan);
-    return true;
+    return plan_starving(tested, seed, number, OFFER, made);
 }
 
 static bool plan_starved_poll(const subject *tested, uint64_t seed, unsigned number, scenario *made)
 {
-    script plan = plan_starving(tested, seed, number, POLL);
-    *made = scenario_of(&plan);
-    return true;
+    return plan_starving(tested, seed, number, POLL, made);
 }
 
 /* To undo each other for ever, two loops must keep in step, so try each pair of lengths. */

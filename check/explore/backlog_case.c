@@ -18,11 +18,7 @@ static unsigned fill(fixture *self)
     unsigned count = 0;
     for (; count < self->plan.capacity && count < self->capacity && vm_blocks_run() < MOST_BLOCKS;
          count++) {
-        vm_call_begin(false, NULL);
-        lfx_item item = item_numbered(MOST_ITEMS + 1 + count);
-        vm_note("offer(%u) begins", shown(MOST_ITEMS + 1 + count));
-        lfx_status status = lfx_port_offer(&self->clients[PRODUCER].port, item, 0);
-        vm_call_end(NULL);
+        lfx_status status = offer_unrecorded(&self->clients[PRODUCER], MOST_ITEMS + 1 + count);
         if (status != LFX_OK)
             vm_fail(status == LFX_FULL ? "false-full" : "contract",
                     "an offer returned \"%s\" with %u items inside, though there was room",
@@ -37,12 +33,8 @@ static void empty(fixture *self, unsigned count)
     bool in_order = order != LFX_ORDER_RELAXED && order != LFX_ORDER_RELAXED_PRIORITY;
     bool taken[BACKLOG] = {false};
     for (unsigned done = 0; done < count; done++) {
-        lfx_item polled = {0};
-        vm_call_begin(false, NULL);
-        vm_note("poll begins");
-        bool found = lfx_port_poll(&self->clients[CONSUMER].port, &polled);
-        vm_call_end(NULL);
-        if (!found)
+        lfx_item polled;
+        if (!poll_unrecorded(&self->clients[CONSUMER], &polled))
             vm_fail("lost", "%u items were accepted, and only %u came out", count, done);
         unsigned index = identify(self, polled) - MOST_ITEMS - 1;
         if (taken[index])

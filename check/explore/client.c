@@ -81,6 +81,25 @@ unsigned poll_once(client *self, bool even_if_not_due)
     return poll(self, even_if_not_due).item;
 }
 
+lfx_status offer_unrecorded(client *self, unsigned item)
+{
+    vm_call_begin(false, NULL);
+    vm_note("offer(%u) begins", shown(item));
+    lfx_status status = lfx_port_offer(&self->port, item_numbered(item), 0);
+    vm_call_end(NULL);
+    return status;
+}
+
+bool poll_unrecorded(client *self, lfx_item *polled)
+{
+    *polled = (lfx_item){0};
+    vm_call_begin(false, NULL);
+    vm_note("poll begins");
+    bool found = lfx_port_poll(&self->port, polled);
+    vm_call_end(NULL);
+    return found;
+}
+
 /* The contract lets it stop short for any reason, so only what it accepts is judged. */
 static void offer_bulk(client *self)
 {

@@ -5,11 +5,10 @@
 #ifndef EXPLORE_EXPLORE_H
 #define EXPLORE_EXPLORE_H
 
+#include "check/common.h"
 #include "machine/machine.h"
 
 #include <lfx/queue.h>
-
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 typedef struct subject {
     const lfx_queue *queue; /* as given, for lfx_channel_open or a pool */

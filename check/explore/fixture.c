@@ -86,22 +86,16 @@ void open_fixture(fixture *self, const subject *tested, const script *plan)
 static void pass_one(fixture *self, unsigned from, unsigned to, uint64_t paths[2])
 {
     unsigned item = MOST_ITEMS + ++self->warm_items;
-    vm_call_begin(false, NULL);
-    vm_note("offer(%u) begins", shown(item));
-    lfx_status status = lfx_port_offer(&self->clients[from].port, item_numbered(item), 0);
+    lfx_status status = offer_unrecorded(&self->clients[from], item);
     paths[0] = vm_call_path();
-    vm_call_end(NULL);
     if (status != LFX_OK)
         vm_fail(status == LFX_FULL ? "false-full" : "contract",
                 "an empty queue's offer returned \"%s\", and no other call was in progress",
                 lfx_strerror(status));
 
-    lfx_item polled = {0};
-    vm_call_begin(false, NULL);
-    vm_note("poll begins");
-    bool found = lfx_port_poll(&self->clients[to].port, &polled);
+    lfx_item polled;
+    bool found = poll_unrecorded(&self->clients[to], &polled);
     paths[1] = vm_call_path();
-    vm_call_end(NULL);
     if (!found)
         vm_fail(
             "false-empty",
@@ -185,6 +179,22 @@ void start_clients(fixture *self, void (*run)(client *self))
     vm_checkpoint();
 }
 
+uint32_t run_until_stopped(fixture *self)
+{
+    vm_rules_in_force()->stops = 1 + self->plan.more_stops;
+    start_clients(self, run_program);
+    uint32_t stopped = vm_join_all();
+    vm_rules_in_force()->stops = 0;
+    return stopped;
+}
+
+void resume_stopped(void)
+{
+    vm_note("lets the stopped go on");
+    vm_resume_stopped();
+    vm_join_all();
+}
+
 survivors survivors_of(fixture *shared, uint32_t stopped)
 {
     survivors left = {0};
@@ -227,8 +237,7 @@ static void check_size(fixture *self)
         return;
     int64_t lowest = LFX_FOREVER, due = port->calls->next_due(port->queue, port->thread);
     for (unsigned item = 1; item <= self->item_count; item++)
-        if (self->items[item].fate == ACCEPTED && !self->items[item].taken &&
-            key_of(self, item) < lowest)
+        if (is_inside(&self->items[item]) && key_of(self, item) < lowest)
             lowest = key_of(self, item);
     if (due != lowest)
         vm_fail("due-time", "next_due returned %lld, although the lowest key inside is %lld",

@@ -22,6 +22,11 @@ typedef struct item_record {
     bool taken;
 } item_record;
 
+static inline bool is_inside(const item_record *record)
+{
+    return record->fate == ACCEPTED && !record->taken;
+}
+
 typedef enum call_kind { PUTS, TAKES, WITHDRAWS, LOOKS, CHANGES_HANDLE } call_kind;
 
 /* A bulk call is one of these for each item, with the same moments. */
@@ -85,6 +90,10 @@ void open_fixture(fixture *self, const subject *tested, const script *plan);
 void attach_client(client *self);
 /* Prepares the queue, gives each program a thread to `run` it, and takes the checkpoint. */
 void start_clients(fixture *self, void (*run)(client *self));
+/* Runs the programs, and stops as many calls as the script says. Returns the stopped threads. */
+uint32_t run_until_stopped(fixture *self);
+/* Lets them finish their programs. */
+void resume_stopped(void);
 /* Makes sure that every item has come out, judges the calls if asked to, and destroys the queue. */
 void finish_fixture(fixture *self, bool judged);
 /* Offers an item through PRODUCER and polls it. `paths` gets the two calls' vm_call_path. */
@@ -120,6 +129,9 @@ void run_program(client *self);
 vm_moment begin_call(client *self, action what);
 vm_moment end_call(client *self);
 void record_call(client *self, call_record made);
+/* These are for items above MOST_ITEMS, which have no record. The caller judges the answer. */
+lfx_status offer_unrecorded(client *self, unsigned item);
+bool poll_unrecorded(client *self, lfx_item *polled);
 
 /* receivers.c */
 void offer_to_receiver(client *self);

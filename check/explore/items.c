@@ -88,11 +88,6 @@ void take_item(fixture *self, unsigned item, const vm_moment *now)
     record->taken = true;
 }
 
-static bool is_inside(const item_record *record)
-{
-    return record->fate == ACCEPTED && !record->taken;
-}
-
 unsigned count_inside(const fixture *self)
 {
     unsigned count = 0;

@@ -5,6 +5,7 @@
 #include "campaign.h"
 #include "options.h"
 
+#include "check/timeshare.h"
 #include "toolkit/output.h"
 #include "weaken.h"
 
@@ -15,7 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { EXIT_CHECK_FAILED = 1, EXIT_USAGE = 2, MOST_CASES = 64 };
+enum { MOST_CASES = 64 };
 
 /* --executions also limits the steps, or a queue with very long calls would take hours. */
 enum { STEPS_PER_EXECUTION = 2000, LONGEST_SCENARIO = 2000 };
@@ -44,7 +45,7 @@ static settings parse_arguments(int argc, char **argv)
         {"replay", required_argument, NULL, 't'},  {"weaken", required_argument, NULL, 'w'},
         {"no-shrink", no_argument, NULL, 'n'},     {0},
     };
-    settings wanted = {.options = "", .phase = "", .case_text = "", .seed = 1, .seconds = 25};
+    settings wanted = {.options = "", .phase = "", .case_text = "", .seed = 1};
     for (int flag; (flag = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         const char *value = optarg ? optarg : "";
         switch (flag) {
@@ -60,7 +61,8 @@ static settings parse_arguments(int argc, char **argv)
         default: refuse("use `lfx explore`, which runs this program", "");
         }
     }
-    if (optind != argc - 1)
+    bool has_limit = wanted.seconds > 0 || wanted.executions || wanted.token;
+    if (optind != argc - 1 || !has_limit)
         refuse("use `lfx explore`, which runs this program", "");
     wanted.queue = argv[optind];
     return wanted;
@@ -89,11 +91,11 @@ static const char *reason_against(const subject *tested, const explore_case *of)
     return of->ruled_out ? of->ruled_out(tested) : NULL;
 }
 
-/* Time that a case leaves unused goes to the later ones. The first failure skips the rest. */
+/* The first failure skips the rest. */
 static size_t run_cases(const subject *tested, const settings *wanted, case_result *results)
 {
     size_t count = 0;
-    unsigned weight_left = 0;
+    unsigned all_weight = 0;
     for (size_t index = 0; index < case_count; index++) {
         const explore_case *of = all_cases[index];
         if ((wanted->phase[0] && !strstr(wanted->phase, of->phase)) ||
@@ -102,29 +104,25 @@ static size_t run_cases(const subject *tested, const settings *wanted, case_resu
         const char *reason = reason_against(tested, of);
         results[count++] =
             (case_result){of, reason ? VERDICT_NOT_TESTED : VERDICT_SKIPPED, .reason = reason};
-        weight_left += reason ? 0 : of->weight;
+        all_weight += reason ? 0 : of->weight;
     }
     if (count == 0)
         refuse("no case has this in its name: ", wanted->case_text);
 
-    int64_t all_ns = (int64_t)(wanted->seconds * 1e9), end = host_now_ns() + all_ns;
-    unsigned all_weight = weight_left;
+    timeshare time = timeshare_begin(host_now_ns(), wanted->seconds, all_weight);
     for (case_result *result = results; result < results + count; result++) {
         if (result->verdict == VERDICT_NOT_TESTED)
             continue;
         budget funds = UNLIMITED_BUDGET;
-        int64_t now = host_now_ns(), extended_deadline_ns = INT64_MAX;
+        int64_t extended_deadline_ns = INT64_MAX;
         unsigned weight = result->of->weight;
         if (wanted->executions) {
             funds.most_executions = wanted->executions;
             funds.most_steps = (wanted->executions + LONGEST_SCENARIO) * STEPS_PER_EXECUTION;
         } else {
-            /* Earlier cases that overran may take half of this one's time, and no more. */
-            int64_t share = (end - now) / weight_left * weight, fair = all_ns / all_weight * weight;
-            funds.deadline_ns = now + (share > fair / 2 ? share : fair / 2);
-            extended_deadline_ns = funds.deadline_ns + fair;
+            funds.deadline_ns = timeshare_next(&time, host_now_ns(), weight);
+            extended_deadline_ns = funds.deadline_ns + timeshare_fair(&time, weight);
         }
-        weight_left -= weight;
         *result = run_case(tested, result->of, wanted->seed, funds, extended_deadline_ns);
         if (result->verdict >= VERDICT_CANNOT_EXPLORE)
             break;

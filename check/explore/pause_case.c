@@ -11,6 +11,9 @@ enum {
     MOST_LAPS = 280,   /* twice past a threshold of 128, within the ledger's room */
     BLIND_LOADS = 400, /* a store must be seen in the end, or a correct loop might never end */
     LATE_CHOICE_STEPS = 200,
+    /* The scenarios begin with so many of each kind, and the rest are drawn. */
+    CLASSICS = 8,
+    DISTANT_IDS = 2,
 };
 
 static void act_alone(survivors left, action what)
@@ -36,11 +39,8 @@ static void run_with_pauses(const subject *tested, const scenario *values)
     fixture shared;
     open_fixture(&shared, tested, &plan);
     vm_rules *rules = vm_rules_in_force();
-    rules->stops = 1 + plan.more_stops;
     rules->stops_end_if_awaited = true;
-    start_clients(&shared, run_program);
-    uint32_t stopped = vm_join_all();
-    rules->stops = 0;
+    uint32_t stopped = run_until_stopped(&shared);
     if (stopped) {
         vm_note("goes ahead, while the stopped stay stopped");
         rules->choice_steps = 0;
@@ -48,14 +48,18 @@ static void run_with_pauses(const subject *tested, const scenario *values)
         go_ahead(&shared, survivors_of(&shared, stopped));
         rules->blind_loads = 0;
         rules->choice_steps = vm_steps_explored() + LATE_CHOICE_STEPS;
-        vm_note("lets the stopped go on");
-        vm_resume_stopped();
-        vm_join_all();
+        resume_stopped();
         rules->choice_steps = 0;
         for (unsigned call = 0; call < 3; call++)
             act_alone(survivors_of(&shared, 0), call < 2 ? OFFER : POLL);
     }
     finish_fixture(&shared, shared.call_count < MOST_CALLS);
+}
+
+static void pause_one_call(script *plan, bool polls)
+{
+    plan->stoppable = polls ? POLL : OFFER;
+    add_action(&plan->programs[polls ? CONSUMER : PRODUCER], plan->stoppable);
 }
 
 static void draw_two_pauses(dice *die, script *plan)
@@ -72,43 +76,46 @@ static void pause_a_distant_id(const subject *tested, script *plan, bool polls)
     const size_t wanted = 65, most = tested->declared.max_threads;
     size_t distance = !most || most > 2 * wanted ? wanted : (most - 1) / 2;
     plan->id_gap = distance ? (uint32_t)distance - 1 : 0;
-    plan->handles = 3;
     plan->prefill = 2;
     plan->laps = MOST_LAPS;
     plan->stoppable = polls || !may_do(tested, CONSUMER, OFFER) ? POLL : OFFER;
     add_action(&plan->programs[CONSUMER], plan->stoppable);
 }
 
+static void pause_a_classic(script *plan, unsigned number, bool polls)
+{
+    plan->prefill = polls ? 2 : 0;
+    plan->blind = number / 2 % 2;
+    plan->options = number < 4 ? OPTIONS_AS_GIVEN : OPTIONS_SMALLEST;
+    plan->reuse = number >= 4;
+    plan->laps = number < 4 ? MOST_LAPS : 20;
+    pause_one_call(plan, polls);
+}
+
+static void draw_pauses(dice *die, script *plan, bool polls)
+{
+    draw_setting(die, plan);
+    plan->blind = roll(die, 3) == 0;
+    plan->laps = roll(die, 3) ? 0 : roll(die, 70);
+    for (unsigned left = 2 + roll(die, MOST_ACTIONS - 1); left > 0; left--)
+        add_action(&plan->interlude, roll(die, 2) ? OFFER : POLL);
+    if (!plan->laps && roll(die, 2))
+        draw_two_pauses(die, plan);
+    else
+        pause_one_call(plan, polls);
+}
+
 static bool plan_pauses(const subject *tested, uint64_t seed, unsigned number, scenario *made)
 {
-    enum { CLASSICS = 10 };
     dice die = dice_for(tested, seed, SALT_PAUSE, number);
     script plan = {.capacity = tested->declared.flags & LFX_QUEUE_UNBOUNDED ? 0 : 3};
     bool polls = number % 2;
-    if (number < CLASSICS && number >= CLASSICS - 2) {
+    if (number < CLASSICS)
+        pause_a_classic(&plan, number, polls);
+    else if (number < CLASSICS + DISTANT_IDS)
         pause_a_distant_id(tested, &plan, polls);
-        *made = scenario_of(&plan);
-        return true;
-    }
-    if (number < CLASSICS) {
-        plan.prefill = polls ? 2 : 0;
-        plan.blind = number / 2 % 2;
-        plan.options = number < 4 ? OPTIONS_AS_GIVEN : OPTIONS_SMALLEST;
-        plan.reuse = number >= 4;
-        plan.laps = number < 4 ? MOST_LAPS : 20;
-    } else {
-        draw_setting(&die, &plan);
-        plan.blind = roll(&die, 3) == 0;
-        plan.laps = roll(&die, 3) ? 0 : roll(&die, 70);
-        for (unsigned left = 2 + roll(&die, MOST_ACTIONS - 1); left > 0; left--)
-            add_action(&plan.interlude, roll(&die, 2) ? OFFER : POLL);
-    }
-    if (number >= CLASSICS && !plan.laps && roll(&die, 2)) {
-        draw_two_pauses(&die, &plan);
-    } else {
-        plan.stoppable = polls ? POLL : OFFER;
-        add_action(&plan.programs[polls ? CONSUMER : PRODUCER], plan.stoppable);
-    }
+    else
+        draw_pauses(&die, &plan, polls);
     plan.handles = 3;
     *made = scenario_of(&plan);
     return true;

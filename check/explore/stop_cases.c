@@ -109,22 +109,17 @@ static void run_with_stops(const subject *tested, const scenario *values)
     script plan = script_of(values);
     fixture shared;
     open_fixture(&shared, tested, &plan);
-    vm_rules *rules = vm_rules_in_force();
-    rules->stops = 1 + plan.more_stops;
-    start_clients(&shared, run_program);
-    uint32_t stopped = vm_join_all();
-    rules->stops = 0;
-    rules->choice_steps = 0;
+    uint32_t stopped = run_until_stopped(&shared);
+    vm_rules_in_force()->choice_steps = 0;
     if (stopped) {
         carry_on_without(&shared, stopped);
-        vm_note("lets the stopped go on");
-        vm_resume_stopped();
-        vm_join_all();
+        resume_stopped();
     }
     finish_fixture(&shared, !stopped);
 }
 
-static script plan_stops(const subject *tested, uint64_t seed, unsigned number, action stoppable)
+static bool plan_stops(const subject *tested, uint64_t seed, unsigned number, action stoppable,
+                       scenario *made)
 {
     /* With a rival, since a call may take a lock only once it has lost a race. */
     static const char *const classics[2][4] = {{"o", "o", "o o", "o p"},
@@ -150,22 +145,19 @@ static script plan_stops(const subject *tested, uint64_t seed, unsigned number, 
         plan.laps = roll(&die, 4) ? 0 : roll(&die, MOST_LAPS);
     }
     plan.stoppable = stoppable;
-    return plan;
+    *made = scenario_of(&plan);
+    return true;
 }
 
 static bool plan_stopped_offer(const subject *tested, uint64_t seed, unsigned number,
                                scenario *made)
 {
-    script plan = plan_stops(tested, seed, number, OFFER);
-    *made = scenario_of(&plan);
-    return true;
+    return plan_stops(tested, seed, number, OFFER, made);
 }
 
 static bool plan_stopped_poll(const subject *tested, uint64_t seed, unsigned number, scenario *made)
 {
-    script plan = plan_stops(tested, seed, number, POLL);
-    *made = scenario_of(&plan);
-    return true;
+    return plan_stops(tested, seed, number, POLL, made);
 }
 
 static const char *unless_offer_is_lock_free(const subject *tested)
