@@ -72,14 +72,16 @@ def points_of(cell: study.Cell, states: States) -> Iterator[Point]:
     producers = cell.params.get("producers")
     flags = {key: spelled(cell.params[key]) for key in cell.spec["given"]}
     # A real tail belongs to the host as much as to the pool, so the median stands beside it.
-    metrics = ["p50_ns", "p99_ns"] if cell.primary == "p99_ns" else [cell.primary]
+    metrics = {cell.experiment: cell.primary}
+    if cell.primary == "p99_ns":
+        metrics = {f"{cell.experiment} {each}": f"{each}_ns" for each in ("p50", "p99")}
     for state, name in states.fair.items():
-        for metric in metrics:
+        for experiment, metric in metrics.items():
             if values := list(_values(cell, metric, states, state)):
                 yield Point(
                     source=name,
                     subject="queue" if cell.workload == "queue" else "pool",
-                    experiment=f"{cell.experiment} {metric[:3]}" if metrics[1:] else cell.experiment,
+                    experiment=experiment,
                     threads=f"{producers}+{workers}" if producers else str(workers),
                     each_end=min(producers or workers, workers),
                     queue=cell.executor,
@@ -125,7 +127,8 @@ def _median(runs: Sequence[machines.Machine], name: str, title: str) -> machines
 
 def measure(lfx: Path, tools: Tools, directory: Path) -> None:
     """The sweep resumes in `directory`, so after a failure the same command loses no trial."""
-    subprocess.run([lfx, "sweep", FOLDER / "local.toml", "--no-report", "--out", directory], check=True)
+    sweep = FOLDER / "local.toml"
+    subprocess.run([lfx, "sweep", sweep, "--no-report", "--out", directory], check=True)
     (system,) = study.load([directory]).systems
     states, host = States.of(system), system.machine
     points = [p for cell in system.cells if not cell.control for p in points_of(cell, states)]

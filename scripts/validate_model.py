@@ -102,8 +102,8 @@ def descend(
             before = best[name]
             for factor in (step, 1 / step):
                 while True:
-                    value = min(max(float(f"{best[name] * factor:.3g}"), limit["min"]), limit["max"])
-                    tried = {**best, name: value}
+                    value = float(f"{best[name] * factor:.3g}")
+                    tried = {**best, name: min(max(value, limit["min"]), limit["max"])}
                     if tried == best or (found := error(tried)) >= least:
                         break
                     best, least = tried, found

@@ -79,7 +79,8 @@ def limits(points: Points) -> str:
                 order = f"{_share(found.in_order or 0)} of {found.pairs}" if found.pairs else ""
                 figures = [f"{found.median:.2f}×", f"{found.p90:.2f}×", _share(found.within_far)]
                 missed = ", ".join(misses(found)) or "none"
-                rows.append([source + fitted, subject, ends, str(found.points), *figures, order, missed])
+                where = [source + fitted, subject, ends]
+                rows.append([*where, str(found.points), *figures, order, missed])
     headings = ["Machine", "Subject", "Threads at each end", "Points", "Median", "90th percentile"]
     return table([*headings, f"Within {FAR}×", "Pairs in order", "Limits missed"], rows)
 
@@ -109,8 +110,8 @@ def _figure(point: Point, value: float) -> str:
 
 def described(point: Point) -> list[str]:
     cell = [point.source, f"{point.experiment}, {point.threads}", _queue(point)]
-    outcome = [point.reason, ""] if point.reason else [_figure(point, point.simulated), _off([point])]
-    return [*cell, _figure(point, point.measured), *outcome]
+    simulated = point.reason or _figure(point, point.simulated)
+    return [*cell, _figure(point, point.measured), simulated, _off(with_figures([point]))]
 
 
 def _worst(*sets: Points) -> str:

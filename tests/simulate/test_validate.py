@@ -1,0 +1,180 @@
+"""scripts/validate, and the error that it has published."""
+
+import json
+import math
+import os
+import runpy
+import statistics
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path[:0] = [str(ROOT / "python"), str(ROOT / "scripts")]
+
+import validate_points as stored  # noqa: E402
+import validate_tables as tables  # noqa: E402
+from validate_model import Model, descend  # noqa: E402
+
+from lfxlab.errors import UsageError  # noqa: E402
+from lfxlab.simulate import accuracy  # noqa: E402
+from lfxlab.stats.model_error import factor  # noqa: E402
+from lfxlab.tools import Tools  # noqa: E402
+
+AGAIN = "run scripts/validate published, local and tables"
+# Enough to read machines with.
+NO_BUILD = Tools(ROOT, ROOT, ROOT, machines=ROOT / "machines")
+
+
+@pytest.fixture(scope="module")
+def published():
+    return stored.published(NO_BUILD)
+
+
+def simulated(name):
+    assert stored.SIMULATED[name].exists(), AGAIN
+    return stored.read(stored.SIMULATED[name])
+
+
+def off_by(points, times, **changes):
+    return [replace(p, simulated=p.measured * times, **changes) for p in points]
+
+
+def test_the_page_and_the_label_follow_from_the_stored_points():
+    for path, text in tables.files(simulated("published"), simulated("local")).items():
+        assert path.read_text(encoding="utf-8") == text, "run scripts/validate tables"
+
+
+def test_the_stored_points_are_all_the_measured_ones(published):
+    def measured(points):
+        return [replace(point, simulated=0, reason="", inputs="") for point in points]
+
+    assert measured(simulated("published")) == measured(published), AGAIN
+    assert measured(simulated("local")) == measured(stored.read(stored.LOCAL)), AGAIN
+
+
+@pytest.mark.parametrize(
+    "name, producers, workers",
+    [
+        ("ryzen-5950x split 3+3 in halves", "0,1,2", "3,4,5"),
+        ("ryzen-5950x split 3+3 alternating", "0,2,4", "1,3,5"),
+        ("ryzen-5825u split 3+3 in halves", "0,2,4", "6,8,10"),
+        ("ryzen-5825u split 3+3 alternating", "0,4,8", "2,6,10"),
+    ],
+)
+def test_each_published_thread_has_a_core_of_its_own(published, name, producers, workers):
+    flags = [point.flags for point in published if point.name.startswith(name)]
+    assert len(flags) == 8
+    assert all(f.endswith(f"--producer_cpus {producers} --worker_cpus {workers}") for f in flags)
+
+
+@pytest.mark.parametrize(
+    "small, queues, pool, expected",
+    [(2, 1.1, 1.1, (2, 2)), (1.1, 1 / 3, 1.1, (3, 3)), (1.1, 1.1, 4, (1.2, 4))],
+)
+def test_no_set_hides_behind_a_larger_one(published, small, queues, pool, expected):
+    curves = tables.grouped(off_by(published, 1.2), lambda point: point.source)
+    few = published[:3]
+    errors = tables.summary(
+        curves["ryzen-5950x"] + off_by(curves["ryzen-5825u"][:3], small),
+        off_by(few, queues) + off_by(few, pool, subject="pool"),
+    )
+    for key in ("median", "p90"):
+        assert (errors["queue"][key], errors["pool"][key]) == expected
+
+
+def test_a_failure_counts_against_the_model_and_a_refusal_does_not(published):
+    good, local = off_by(published, 1), off_by(published, 1, subject="pool")
+    assert tables.summary(good, local + good + off_by(good, math.nan))["queue"]["p90"] == 1
+    with pytest.raises(UsageError, match="failed"):
+        tables.summary(good, local + good + off_by(good, 0))
+
+
+def test_each_limit_can_be_missed(published):
+    def misses(points):
+        return tables.misses(tables.agreement_of(points))
+
+    assert misses(off_by(published, 1.4)) == []
+    assert misses(off_by(published, 1.6)) == ["median"]
+    far = [p for p in published if p.threads.startswith("2+")]
+    assert misses(off_by([p for p in published if p not in far], 1) + off_by(far, 3)) == [
+        "within 2.5×"
+    ]
+    assert "order" in misses([replace(point, simulated=1e7) for point in published])
+
+
+def test_a_longer_latency_is_slow_and_a_higher_rate_is_fast(published):
+    assert tables.described(off_by(published, 2)[0])[-1] == "2.0× fast"
+    assert tables.described(off_by(published, 2, metric="p50_ns")[0])[-1] == "2.0× slow"
+
+
+def test_the_fit_finds_a_minimum_within_the_limits():
+    def error(costs):
+        return sum(math.log(costs[name] / best) ** 2 for name, best in zip("abc", (7, 0.2, 50)))
+
+    limits = {name: {"min": 0.1, "max": 10} for name in "abc"}
+    found = descend(error, dict.fromkeys("abc", 1.0), limits, step=2, rounds=4)
+    assert found == pytest.approx({"a": 7, "b": 0.2, "c": 10}, rel=0.05)
+
+
+# ---- With the engine
+
+# Few queues, since each takes seconds to compile: CAS and fetch-and-add, on one die and across two.
+SAMPLE = [
+    f"{setting} {queue}"
+    for setting in ("ryzen-5950x split 8+8 in halves", "ryzen-5825u split 2+2 alternating")
+    for queue in ("AtomicQueueB2", "OptimistAtomicQueueB2", "xenium::vyukov_bounded_queue")
+] + [f"state-A {cell} default" for cell in ("empty tasks 1+1", "roundtrip 1+1", "spawn 2")]
+# Another compiler emits other accesses, and so moves the figures a little.
+USUAL_DRIFT, MOST_DRIFT = 1.15, 1.6
+
+
+@pytest.fixture(scope="module")
+def tools():
+    found = runpy.run_path(str(Path(os.environ["LFX_BUILD"], "scripts/lfx")))["tools"]
+    if not found.simulator:
+        pytest.skip("this build has no simulator")
+    return found
+
+
+@pytest.mark.long
+def test_the_label_is_of_these_machines_and_constants(tools):
+    assert "provisional" not in json.loads(accuracy.SUMMARY.read_text()), AGAIN
+    model, points = Model(tools), simulated("published") + simulated("local")
+    for point in {(point.machine, point.inputs): point for point in points}.values():
+        assert point.inputs == model.inputs(model.machine(point, {})), AGAIN
+
+
+@pytest.mark.long
+def test_every_queue_that_can_run_alone_was_measured(tools):
+    alone = {point.queue for point in simulated("local") if point.subject == "queue"}
+    queues = {queue["name"] for queue in tools.catalog()["queues"]}
+    # `segmented` is `default`, and the hand-offs need a pool.
+    assert queues - alone == {"segmented", "handoff", "handoff-fair"}
+
+
+@pytest.mark.long
+def test_a_sample_comes_out_as_stored_and_the_limits_hold(tools):
+    points = {point.name: point for point in simulated("published") + simulated("local")}
+    again = {p.name: p for p in Model(tools).simulate([points[name] for name in SAMPLE], {})}
+    if refused := [point.reason for point in again.values() if math.isnan(point.simulated)]:
+        assert any(q["adapter"] and not q.get("path") for q in tools.catalog()["queues"]), refused
+        pytest.skip("this build lacks an adapter")
+    drift = {name: factor(points[name].simulated, again[name].simulated) for name in SAMPLE}
+    assert statistics.median(drift.values()) <= USUAL_DRIFT, f"{drift}; {AGAIN}"
+    assert max(drift.values()) <= MOST_DRIFT, f"{drift}; {AGAIN}"
+    for source in ("ryzen-5950x", "ryzen-5825u"):
+        held = [p for p in {**points, **again}.values() if p.source == source and p.each_end > 1]
+        assert tables.misses(tables.agreement_of(held)) == [], source
+
+
+@pytest.mark.long
+def test_the_fit_cannot_be_pointed_at_other_points(tools):
+    for others in ("5825u", r"1\+1"):
+        command = [ROOT / "scripts/validate", "fit", "locked_ns", "--only", others]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+        assert (done.returncode, done.stdout) == (2, "")
+        assert "matches no point" in done.stderr
