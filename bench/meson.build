@@ -69,6 +69,14 @@ bench_revision = custom_target(
   build_always_stale: true,
 )
 
+executable(
+  'lfx-measure',
+  files('../toolkit/output.c', 'probe/costs.c', 'probe/latency.c', 'probe/measure.c'),
+  include_directories: [harness_include, '../src'],
+  dependencies: [lfx_dep.partial_dependency(includes: true), dependency('threads'), hwloc, jansson],
+  install: true,
+)
+
 lfx_bench = executable(
   'lfx-bench',
   files(

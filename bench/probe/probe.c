@@ -2,6 +2,7 @@
 
 #include "harness/layout.h"
 #include "harness/support.h"
+#include "probe/median.h"
 
 #include <lfx/placement.h>
 #include <stdatomic.h>
@@ -34,12 +35,6 @@ struct probe {
     _Atomic size_t awake, unbound;
 };
 
-static int compare_times(const void *first, const void *second)
-{
-    int64_t a = *(const int64_t *)first, b = *(const int64_t *)second;
-    return (a > b) - (a < b);
-}
-
 static double median_round_ns(void (*round)(struct post *), struct post *post)
 {
     int64_t times[ROUNDS];
@@ -48,9 +43,7 @@ static double median_round_ns(void (*round)(struct post *), struct post *post)
         round(post);
         times[i] = now_ns() - start;
     }
-    qsort(times, ROUNDS, sizeof *times, compare_times);
-    int64_t middle = times[ROUNDS / 2];
-    return (double)middle;
+    return median_ns(times, ROUNDS);
 }
 
 /* In assembly, and aligned, so that every build of lfx runs the same loop. */

@@ -24,13 +24,14 @@ from lfxlab.tools import Tools
 from lfxlab.words import escaped
 
 SUMMARIES = {
-    "list": "queues with their guarantees, peers, workloads and shipped sweeps",
+    "list": "queues with their guarantees, peers, workloads, shipped sweeps and machines",
     "bench": "measure one cell, or with --simulate MACHINE run it on simulated cores",
     "sweep": "run a whole study; run it again to resume",
     "report": "tables, figures and report.html from the raw trials",
     "compare": "ratios with intervals between two results, and a verdict per cell",
     "check": "is a queue correct, and as lock-free as it claims?",
     "explore": "find a queue's bugs by controlling every step, under weak memory",
+    "machine": "measure this machine, for others to simulate",
     "compile": "a plug-in's source to a shared object, for a program to load",
 }
 
@@ -41,6 +42,7 @@ MODULES = {
     "report": "lfxlab.report.command",
     "compare": "lfxlab.compare",
     "explore": "lfxlab.explore.command",
+    "machine": "lfxlab.simulate.machines.command",
     "compile": "lfxlab.compiling.command",
 }
 TAKE_SOURCES = ("list", "sweep", "explore", "compile")

@@ -12,6 +12,7 @@ from lfxlab.catalog import wait_options
 from lfxlab.compiling.arguments import NO_SOURCE
 from lfxlab.compiling.compiler import compile_plugin, is_source
 from lfxlab.errors import EXIT_OK, UsageError
+from lfxlab.simulate import machines
 from lfxlab.store import Json
 from lfxlab.tools import Tools
 from lfxlab.words import plural
@@ -48,6 +49,7 @@ def run(args: argparse.Namespace) -> int:
         }
         for name, path in tools.shipped_sweeps().items()
     ]
+    catalog["machines"] = machines.summaries(tools)
     if args.json:
         print(json.dumps(catalog, indent=2))
         return EXIT_OK
@@ -61,6 +63,7 @@ def run(args: argparse.Namespace) -> int:
         _summaries("workload", catalog["workloads"]),
         _parameters(catalog),
         _summaries("sweep", catalog["sweeps"]),
+        _machines(catalog),
     ):
         console.print(table)
         console.print()
@@ -131,6 +134,14 @@ def _parameters(catalog: Json) -> Table:
         choices = ", ".join(parameter["choices"])
         about = parameter["help"] + (f" ({choices})" if choices else "")
         table.add_row(name, owner, str(parameter["default"]), about)
+    return table
+
+
+def _machines(catalog: Json) -> Table:
+    counts = ("cpus", "cores", "dies", "packages")
+    table = terminal.table("machine to simulate", *counts, "about")
+    for machine in catalog["machines"]:
+        table.add_row(machine["name"], *(str(machine[key]) for key in counts), machine["title"])
     return table
 
 

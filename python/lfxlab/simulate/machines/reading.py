@@ -4,6 +4,8 @@ import json
 import re
 import subprocess
 from functools import cache
+from itertools import accumulate
+from operator import mul
 from pathlib import Path
 from typing import Any
 
@@ -31,16 +33,39 @@ def shipped(tools: Tools) -> dict[str, Path]:
     return {path.stem: path for path in sorted(tools.machines.glob("*.toml"))}
 
 
+def summaries(tools: Tools) -> list[Json]:
+    """For `lfx list`. A shipped file states all its counts, so no matrix need be read."""
+    entries = []
+    for name, path in shipped(tools).items():
+        table = toml.table(_text(path))
+        packages, dies, cores, cpus = accumulate((table[key] for key in COUNTS), mul)
+        entries.append(
+            {"name": name, "path": str(path), "title": table["title"], "credit": table["credit"]}
+            | {"cpus": cpus, "cores": cores, "dies": dies, "packages": packages}
+        )
+    return entries
+
+
 def load(tools: Tools, name: str, folder: Path) -> Machine:
     """A machine file or a latency matrix, whose path starts at `folder`, or a shipped machine."""
     path = _find(tools, name, folder)
-    stem = printable(path.stem).strip()[: TEXTS["name"]] or "machine"
+    stem = name_of(path)
     with located(escaped(name)):
         text = _text(path)
-        if path.suffix.lower() == ".toml" or re.search(r"^[^#\n=]*=", text, re.MULTILINE):
+        if _is_toml(path, text):
             return _from_table(tools, _table(text), stem, path.parent)
         latency_ns = matrix.from_csv(text)
         return Machine(stem, stem, "", _inferred(latency_ns, {}), latency_ns, {})
+
+
+def name_of(path: Path) -> str:
+    return " ".join(printable(path.stem)[: TEXTS["name"]].split()) or "machine"
+
+
+def _is_toml(path: Path, text: str) -> bool:
+    if path.suffix.lower() in (".toml", ".csv"):
+        return path.suffix.lower() == ".toml"
+    return bool(re.search(r"^[^#\n=]*=", text, re.MULTILINE))
 
 
 def _find(tools: Tools, name: str, folder: Path) -> Path:
