@@ -17,9 +17,12 @@ from lfxlab.errors import UsageError
 from lfxlab.words import escaped
 
 FORMAT_VERSION = 2
+# Laid out as format 2. An lfx that would take its trials for measured ones refuses the number.
+SIMULATED_FORMAT_VERSION = 3
 # Format 2 lets a baseline have several trials in a round. One of format 1 needs no change.
-READABLE_VERSIONS = (1, 2)
+READABLE_VERSIONS = (1, 2, 3)
 MANIFEST = "manifest.json"
+MACHINE = "machine.toml"  # in a simulated result
 TRIALS = "trials.jsonl"
 TRIALS_GZIPPED = "trials.jsonl.gz"
 
@@ -76,9 +79,10 @@ def _read_manifest(directory: Path) -> Json:
     if manifest["format_version"] not in READABLE_VERSIONS:
         raise UsageError(
             f"{path} has format version {manifest['format_version']!r}, "
-            f"and this lfx reads versions up to {FORMAT_VERSION}"
+            f"and this lfx reads versions up to {max(READABLE_VERSIONS)}"
         )
-    for key in ("build", "catalog", "machine", "cells"):
+    simulated = "simulated" in manifest or manifest["format_version"] == SIMULATED_FORMAT_VERSION
+    for key in ("build", "catalog", "machine", "cells", *(["simulated"] if simulated else [])):
         if not isinstance(manifest.get(key), dict):
             raise UsageError(f"{path} is damaged: it has no {key!r} object")
     return manifest
@@ -144,6 +148,9 @@ def _parse_trial(line: bytes, manifest: Json) -> Json:
             raise ValueError(f"the trial has no {key!r}")
     if str(trial["cell"]) not in manifest["cells"]:
         raise ValueError(f"cell {trial['cell']!r} is not in {MANIFEST}")
+    if ("simulated" in trial) != ("simulated" in manifest):
+        its, others = ("simulated", "measured") if "simulated" in trial else ("measured", "simulated")
+        raise ValueError(f"a {its} trial in a {others} result; the two are never pooled")
     if trial["status"] == "ok":
         if not isinstance(trial.get("metrics"), dict):
             raise ValueError("the trial has no 'metrics'")

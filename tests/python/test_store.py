@@ -72,8 +72,8 @@ def test_a_loop_of_links_is_named(tmp_path):
 
 
 def test_a_later_format_and_a_plain_folder_are_refused(copy):
-    (copy / store.MANIFEST).write_text(json.dumps({"format_version": 3}))
-    with pytest.raises(UsageError, match="format version 3"):
+    (copy / store.MANIFEST).write_text(json.dumps({"format_version": 4}))
+    with pytest.raises(UsageError, match="format version 4"):
         store.load(copy)
     with pytest.raises(UsageError, match="not a result directory"):
         store.load(copy.parent)

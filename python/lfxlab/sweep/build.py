@@ -7,18 +7,28 @@ from lfxlab.errors import UsageError
 from lfxlab.store import Json, sha256
 from lfxlab.sweep.cells import CellPlan
 
-PROGRAMS = ("lfx-bench", "liblfx", "jdk-harness")
+MEASURING = ("lfx-bench", "liblfx", "jdk-harness")
+SIMULATOR = "lfx-simulate"  # which has its own copy of the library
+PROGRAMS = (*MEASURING, SIMULATOR)
+
+
+def measuring(bench: Path, info: Json) -> dict[str, Path]:
+    """The programs and libraries that any measured trial may run."""
+    paths = (bench, info.get("library_path"), info.get("jar_path"))
+    files = {name: Path(path) for name, path in zip(MEASURING, paths) if path}
+    for library in map(Path, info.get("shared_libraries", [])):
+        if library.resolve() != files.get("liblfx"):
+            files[f"library:{library.name}"] = library
+    return files
 
 
 class Build:
-    def __init__(self, bench: Path, info: Json, catalog: Json, cells: list[CellPlan]) -> None:
+    def __init__(
+        self, programs: dict[str, Path], info: Json, catalog: Json, cells: list[CellPlan]
+    ) -> None:
         self.info = info
         self._catalog = catalog
-        paths = (bench, info.get("library_path"), info.get("jar_path"))
-        self._files = {name: Path(path) for name, path in zip(PROGRAMS, paths) if path}
-        for library in map(Path, info.get("shared_libraries", [])):
-            if library.resolve() != self._files.get("liblfx"):
-                self._files[f"library:{library.name}"] = library
+        self._files = dict(programs)
         for cell in cells:
             self._files.update(self._inputs(cell))
         self._stamps = {name: _stamp(path) for name, path in self._files.items()}

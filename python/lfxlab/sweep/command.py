@@ -5,15 +5,22 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Callable
+from contextlib import nullcontext
 from copy import copy
+from functools import partial
 from pathlib import Path
 
 from lfxlab import store
 from lfxlab.compiling.arguments import NO_SOURCE
 from lfxlab.errors import EXIT_INTERRUPTED, EXIT_OK, UsageError, explained, located
+from lfxlab.simulate import machines
+from lfxlab.simulate.request import effort as read_effort
 from lfxlab.sweep import (
+    build,
     cells,
     directory,
+    like,
     machine,
     manifest,
     plan,
@@ -24,15 +31,23 @@ from lfxlab.sweep import (
     source,
     stopping,
     trial,
+    values,
 )
 from lfxlab.sweep.build import Build
+from lfxlab.sweep.cells import CellPlan
 from lfxlab.sweep.checks import Checker
+from lfxlab.sweep.measuring import MeasuringRunner
 from lfxlab.sweep.plugins import Plugins
 from lfxlab.sweep.runner import Job, Runner
+from lfxlab.sweep.simulating import SimulatingRunner
+from lfxlab.sweep.simulation import MAX_JOBS, Simulation
 from lfxlab.tools import Tools
 from lfxlab.words import escaped
 
 RESUME = "Finished trials are kept, and the same command resumes"
+
+# Takes a job, and what its directory holds.
+RunnerOf = Callable[[Job, store.Result | None], Runner]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -62,6 +77,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--shard", metavar="I/N", type=_shard, help="run part I of N, counting from 0"
     )
     parser.add_argument("--no-report", action="store_true", help="stop after the last trial")
+    group = parser.add_argument_group("simulating")
+    group.add_argument(
+        "--simulate",
+        metavar="MACHINE",
+        help="run on a simulated machine: a name from `lfx list`, a machine file or a latency matrix",
+    )
+    group.add_argument(
+        "--effort", metavar="X", help="a factor on the work of a simulated trial; default: 1"
+    )
+    group.add_argument(
+        "--jobs", metavar="N", type=int, help="trials to simulate at once; default: one for each CPU"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -69,20 +96,35 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("say where the results go with --out DIR, or look first with --dry-run")
     stopping.listen()
     if args.cpus is not None:
-        machine.confine(args.cpus)
+        with located("--cpus is about this machine") if args.simulate else nullcontext():
+            machine.confine(args.cpus)
 
-    prepared = [_prepare(args, each) for each in request.from_arguments(args)]
+    requests = request.from_arguments(args)
+    replayed = requests[0].file.origin.stored
+    simulation = _simulation(args, replayed)
+    runner_of: RunnerOf = partial(MeasuringRunner, bench=args.tools.bench)
+    if simulation:
+        runner_of = partial(SimulatingRunner, simulation=simulation)
+    if simulation and replayed and like.LIKE in replayed.manifest["batches"][-1]:
+        if args.set or args.add or args.shard:
+            raise UsageError(
+                f"{escaped(args.sweep)} has the cells of a measured result, and keeps them; "
+                "leave out --set, --add and --shard"
+            )
+        prepared = [like.job_like(args.tools, replayed, simulation, shlex.join(args.argv))]
+    else:
+        prepared = [_prepare(args, each, simulation) for each in requests]
     jobs = [job for job in prepared if job.cells]
     if not jobs:
         print(f"{prepared[0].plan.name}: the sweep has too few parts to give this shard one")
         return EXIT_OK
     if args.dry_run:
         for job in jobs:
-            _preview(job, directory.existing(args.out) if args.out else None)
+            _preview(job, directory.existing(args.out) if args.out else None, runner_of)
         return EXIT_OK
 
     try:
-        return _sweep(jobs, args.out, report=not args.no_report)
+        return _sweep(jobs, args.out, runner_of, report=not args.no_report)
     except KeyboardInterrupt:
         print(f"lfx: interrupted. {RESUME}", file=sys.stderr)
         return EXIT_INTERRUPTED
@@ -92,8 +134,31 @@ def run(args: argparse.Namespace) -> int:
         raise
 
 
-def _preview(job: Job, earlier: store.Result | None) -> None:
-    runner = Runner(job, earlier)
+def _simulation(args: argparse.Namespace, replayed: store.Result | None) -> Simulation | None:
+    """None to measure. A simulated result is replayed on its own machine, with its own effort."""
+    label = replayed.manifest.get("simulated", {}) if replayed else {}
+    if args.simulate is not None:
+        chosen = machines.load(args.tools, args.simulate, Path.cwd())
+    elif replayed and label:
+        copied = str(replayed.path / store.MACHINE)
+        chosen = machines.load(args.tools, copied, Path.cwd())
+        if chosen.describe() != label["machine"]:
+            raise UsageError(
+                f"{escaped(copied)} is no longer the machine that was simulated; "
+                "to simulate it as it is now, give it to --simulate"
+            )
+    elif args.effort is None and args.jobs is None:
+        return None
+    else:
+        flag = "--effort" if args.jobs is None else "--jobs"
+        raise UsageError(f"{flag} needs --simulate MACHINE; measured trials have the machine alone")
+    effort = label.get("effort", 1.0) if args.effort is None else read_effort(args.effort)
+    jobs = None if args.jobs is None else values.integer("--jobs", args.jobs, 1, MAX_JOBS)
+    return Simulation(args.tools, chosen, effort, jobs)
+
+
+def _preview(job: Job, earlier: store.Result | None, runner_of: RunnerOf) -> None:
+    runner = runner_of(job, earlier)
     preview.print_cells(runner.cells, runner.pending())
     print(runner.summary(), flush=True)
     _warn([*preview.power_warnings(runner.cells), *_doubts(job, earlier)])
@@ -122,47 +187,56 @@ def _shard(argument: str) -> tuple[int, int]:
     return int(parts[1]), int(parts[2])
 
 
-def _prepare(args: argparse.Namespace, asked: request.Request) -> Job:
+def _prepare(args: argparse.Namespace, asked: request.Request, simulation: Simulation | None) -> Job:
     """Finds every mistake in the file before anything runs or is written."""
     tools: Tools = args.tools
     loaded = Plugins(tools)
     catalog = tools.catalog()
-    topology = machine.read_topology()
+    topology = simulation.topology if simulation else machine.read_topology()
+    dry_run = simulation.dry_run if simulation else partial(_dry_run, tools.bench)
     overrides = source.overrides(asked.overrides, catalog["parameters"])
     _warn(source.comma_warnings(args.set, catalog["parameters"]))
     with located(escaped(str(asked.file.path))):
         parsed = plan.parse(asked, overrides, loaded, catalog, topology)
         if args.flags and not loaded.took(tuple(args.flags)):
             raise UsageError(f"{NO_SOURCE}, to --add or --set. In the file, write them as `flags`")
+        if simulation:
+            parsed = simulation.adapted(parsed, overrides)
         chosen = cells.shard(cells.expand(parsed, catalog, topology), *(asked.shard or (0, 1)))
-        for cell in chosen:
-            trial.dry_run(tools.bench, cell)
-        cells.agree_on_slices(chosen)
+        dry_run(chosen)
+        if not simulation:
+            cells.agree_on_slices(chosen)
         gauges = rates.gauges(chosen, catalog)
         for runs in gauges.values():
-            for gauge in runs:
-                trial.dry_run(tools.bench, gauge)
+            dry_run(runs)
             if all(gauge.unsupported for gauge in runs):
                 raise UsageError(
                     f"{runs[0].experiment.name}: cannot measure the saturation of "
                     f"{runs[0].executor.name}: {runs[0].unsupported}"
                 )
 
-    build = Build(tools.bench, tools.build_info(), catalog, chosen)
+    if simulation:
+        built, fresh = simulation.manifest(parsed, chosen, catalog)
+    else:
+        info = tools.build_info()
+        built = Build(build.measuring(tools.bench, info), info, catalog, chosen)
+        fresh = manifest.fresh(parsed, built, catalog, machine.describe(topology))
     origin = {"command": shlex.join(args.argv), **asked.stored()}
-    fresh = manifest.fresh(parsed, build, catalog, machine.describe(topology))
     checker = Checker(tools.check, parsed.check_seconds, parsed.seed)
-    return Job(parsed, chosen, gauges, tools.bench, build, fresh, origin, checker)
+    return Job(parsed, chosen, gauges, built, fresh, origin, checker)
 
 
-def _sweep(jobs: list[Job], out: Path, report: bool) -> int:
-    if not (out / directory.LOCK).exists():
-        directory.existing(out)  # a folder that is refused gets no lock file either
-    with directory.locked(out):
+def _dry_run(bench: Path, planned: list[CellPlan]) -> None:
+    for cell in planned:
+        trial.dry_run(bench, cell)
+
+
+def _sweep(jobs: list[Job], out: Path, runner_of: RunnerOf, report: bool) -> int:
+    with directory.claimed(out):
         status = EXIT_OK
         for job in jobs:
             earlier = directory.existing(out)
-            runner = Runner(job, earlier)
+            runner = runner_of(job, earlier)
             _warn([runner.summary(), *_doubts(job, earlier)])
             status = max(status, runner.run(out))
         if report:

@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from lfxlab import files, store
@@ -81,6 +81,13 @@ def locked(path: Path) -> Iterator[None]:
                     lock.truncate(0)
 
 
+def claimed(path: Path) -> AbstractContextManager[None]:
+    """As `locked`, but a folder that is refused gets no lock file either."""
+    if not (path / LOCK).exists():
+        existing(path)
+    return locked(path)
+
+
 def _check_claim(path: Path) -> None:
     """Without a lock, the earlier of two sweeps gives way, so that no trial is stored twice."""
     if path in _unlocked and (claim := (path / LOCK).read_bytes()) != _unlocked[path]:
@@ -91,6 +98,13 @@ def _check_claim(path: Path) -> None:
 def write_manifest(path: Path, manifest: Json) -> None:
     _check_claim(path)
     files.replace_durably(path / store.MANIFEST, store.encode_manifest(manifest))
+
+
+def copy_machine(path: Path, text: str) -> None:
+    copy = path / store.MACHINE
+    if not (path / store.MANIFEST).exists() and copy.exists() and copy.read_bytes() != text.encode():
+        raise UsageError(f"{path} has {store.MACHINE} but no {store.MANIFEST}; choose another --out")
+    files.replace_durably(copy, text.encode())
 
 
 def copy_plugin(path: Path, plugin: Plugin) -> None:

@@ -102,9 +102,13 @@ def describe(topology: Topology) -> Json:
         **hardware,
         "cpus": numbers,
         "governor": _governor(numbers),
-        "quota": cpu_quota(cgroup.text(Path("/proc/self/cgroup")), Path("/sys/fs/cgroup")),
+        "quota": own_quota(),
         "hardware_id": hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:12],
     }
+
+
+def own_quota() -> float | None:
+    return cpu_quota(cgroup.text(Path("/proc/self/cgroup")), Path("/sys/fs/cgroup"))
 
 
 def cpu_quota(memberships: str, root: Path) -> float | None:

@@ -73,6 +73,9 @@ def _merged_sections(old: Json, new: Json) -> Json:
 
 
 def _conflict(old: Json, new: Json) -> str | None:
+    if problem := _other_kind(old.get("simulated"), new.get("simulated")):
+        return problem
+    made = "simulated" if "simulated" in old else "measured"
     if old["format_version"] != new["format_version"]:
         return (
             f"was begun by an earlier lfx (result format {old['format_version']}), whose trials "
@@ -82,27 +85,50 @@ def _conflict(old: Json, new: Json) -> str | None:
     if changes := _changes(old, new, ("name", "seed")):
         return f"holds another sweep: {changes}"
     if changes := _changes(old["machine"], new["machine"], MACHINE_KEYS):
-        return f"was measured on another machine: {changes}"
+        return f"was {made} on another machine: {changes}"
     if changes := _changes(old["build"], new["build"], BUILD_KEYS):
-        return f"was measured with another build: {changes}"
+        return f"was {made} with another build: {changes}"
     for name, technique in new["techniques"].items():
         if changes := _changes(old["techniques"].get(name, technique), technique, (*technique,)):
-            return f"measured {name!r} in another way: {changes}"
+            return f"{made} {name!r} in another way: {changes}"
     for name, digest in new["hashes"].items():
         if old["hashes"].get(name, digest) != digest:
             if name in PROGRAMS:
-                return f"was measured with another build: {name} has changed"
+                return f"was {made} with another build: {name} has changed"
             kind, _, which = name.partition(":")
             if kind == "adapter":
-                return f"was measured with another build of the adapter {which}"
+                return f"was {made} with another build of the adapter {which}"
             if kind == "library":
-                return f"was measured with another version of {which}"
+                return f"was {made} with another version of {which}"
             if kind in ("plugin", "workload"):
                 return (
-                    f"was measured with another build of the plug-in {which!r} "
+                    f"was {made} with another build of the plug-in {which!r} "
                     f"({_rebuilt(old, new, name)}to compare the two, give the new one another name)"
                 )
-            return f"was measured with other contents in {which}"
+            return f"was {made} with other contents in {which}"
+    return None
+
+
+def _other_kind(old: Json | None, new: Json | None) -> str | None:
+    """Takes each manifest's `simulated`."""
+    if not old:
+        return "holds measured trials, and simulated ones are never pooled with them" if new else None
+    was = old["machine"]
+    if not new:
+        return (
+            f"holds trials simulated on {was['name']!r}, and measured ones are never pooled with "
+            "them; to add simulated ones, give --simulate"
+        )
+    now = new["machine"]
+    if was["name"] != now["name"]:
+        return f"was simulated on another machine: it was {was['name']!r} and is now {now['name']!r}"
+    if was != now:
+        return (
+            f"was simulated on another {was['name']!r}: the machine's file has changed, and "
+            f"the earlier one is {store.MACHINE} there"
+        )
+    if changes := _changes(old, new, ("model", "effort")):
+        return f"was simulated in another way: {changes}"
     return None
 
 

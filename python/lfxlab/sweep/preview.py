@@ -30,8 +30,8 @@ def print_cells(cells: list[CellPlan], slots: list[Slot]) -> None:
         console.print()
 
 
-def summary(name: str, cells: list[CellPlan], slots: list[Slot], before_s: float) -> str:
-    seconds = before_s + sum(slot.cell.expected_s for slot in slots)
+def summary(name: str, cells: list[CellPlan], slots: list[Slot], before_s: float, at_once: int = 1) -> str:
+    seconds = before_s + sum(slot.cell.expected_s for slot in slots) / at_once
     text = f"{name}: {plural(len(cells), 'cell')}, "
     text += f"{plural(len(slots), 'trial')} to run, about {duration(seconds)}"
     budget_s = sum(

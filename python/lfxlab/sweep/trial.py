@@ -34,7 +34,7 @@ def dry_run(bench: Path, cell: CellPlan) -> None:
     """Has lfx-bench judge the cell without running it, and notes how it would run."""
     if cell.unsupported:
         return
-    command = [*_command(bench, cell, None), *_turn_flags(cell), "--dry-run"]
+    command = [*_command(bench, cell, {}, None), *_turn_flags(cell), "--dry-run"]
     outcome = run_bench(command, cell.experiment.timeout or TIMEOUT_BASE_S)
     if outcome.status == EXIT_USAGE:
         raise UsageError(f"{cell.experiment.name}: {cell.label()}: {outcome.printed}")
@@ -56,12 +56,7 @@ def dry_run(bench: Path, cell: CellPlan) -> None:
 
 
 def command_line(bench: Path, cell: CellPlan, settings: Json, directory: Path) -> list[str]:
-    """`settings` are parameters that are no part of the cell, for the workloads that take them."""
-    command = _command(bench, cell, directory)
-    for key, value in settings.items():
-        if key in cell.experiment.workload["parameters"]:
-            command += [f"--{key}", spelled(value)]
-    return command + (_turn_flags(cell) if cell.slices else [])
+    return _command(bench, cell, settings, directory) + (_turn_flags(cell) if cell.slices else [])
 
 
 def timeout_s(cell: CellPlan) -> float:
@@ -91,8 +86,18 @@ def _whole_window(bench: Path, cell: CellPlan, command: list[str]) -> Json:
 
 def record_of(cell: CellPlan, time: str, outcome: Outcome | None) -> Json:
     """Without the keys that place it in a sweep. An unsupported cell has no outcome."""
+    if not outcome:
+        return completed(cell, {"time": time, **unsupported(cell)})
+    return completed(cell, {"time": time, **judged(outcome), "printed_bytes": outcome.printed_bytes})
+
+
+def unsupported(cell: CellPlan) -> Json:
+    return {"status": "unsupported", "reason": cell.unsupported}
+
+
+def completed(cell: CellPlan, answer: Json) -> Json:
+    """With every key that a reader expects, however little the process said."""
     record: Json = {
-        "time": time,
         "params": cell.params,
         "options": cell.executor.options,
         "wait_options": None,
@@ -101,11 +106,8 @@ def record_of(cell: CellPlan, time: str, outcome: Outcome | None) -> Json:
         "null_reasons": {},
         "cpus": {"producers": [], "workers": []},
         "histogram": None,
+        **answer,
     }
-    if outcome:
-        record.update(judged(outcome), printed_bytes=outcome.printed_bytes)
-    else:
-        record.update(status="unsupported", reason=cell.unsupported)
     own_axes = {k: v for k, v in cell.params.items() if k in SWEEP_AXES or is_wait_option(k)}
     # A plug-in goes by the sweep's name for it, and not by its own or its path.
     names = {"workload": cell.experiment.workload["name"], "executor": cell.executor.name}
@@ -118,7 +120,7 @@ def _turn_flags(cell: CellPlan) -> list[str]:
     return flags if technique.slice_ns else []
 
 
-def _command(bench: Path, cell: CellPlan, directory: Path | None) -> list[str]:
+def _command(bench: Path, cell: CellPlan, settings: Json, directory: Path | None) -> list[str]:
     """With a result directory, it runs the copies of the plug-ins that are stored there."""
 
     def path(plugin: Plugin | None, otherwise: str) -> str:
@@ -128,11 +130,20 @@ def _command(bench: Path, cell: CellPlan, directory: Path | None) -> list[str]:
 
     experiment, executor = cell.experiment, cell.executor
     workload = path(experiment.workload_plugin, experiment.workload["name"])
-    command = [str(bench), "--workload", workload]
+    return [str(bench), *flags(cell, workload, path(executor.plugin, executor.catalog_name), settings)]
+
+
+def flags(cell: CellPlan, workload: str, loaded: str, settings: Json) -> list[str]:
+    """`workload` and `loaded`, the executor, are each a name or a shared object's path.
+
+    `settings` are parameters that are no part of the cell, for the workloads that take them.
+    """
+    experiment, executor = cell.experiment, cell.executor
+    command = ["--workload", workload]
     command += ["--timer-slack-ns", str(experiment.technique.timer_slack_ns)]
     command += ["--counters", "on" if experiment.technique.counters else "off"]
     if experiment.workload["uses_executor"]:
-        command += ["--executor", path(executor.plugin, executor.catalog_name)]
+        command += ["--executor", loaded]
     for key, value in cell.arguments().items():
         if is_wait_option(key):
             command += ["--wait-option", f"{key.removeprefix(WAIT_OPTION)}={value}"]
@@ -142,6 +153,9 @@ def _command(bench: Path, cell: CellPlan, directory: Path | None) -> list[str]:
         command += ["--option", f"{key}={value}"]
     for key, value in executor.wait_options.items():
         command += ["--wait-option", f"{key}={value}"]
+    for key, value in settings.items():
+        if key in experiment.workload["parameters"]:
+            command += [f"--{key}", spelled(value)]
     return command
 
 

@@ -197,11 +197,16 @@ def _costs(tools: Tools, table: Any) -> dict[str, float]:
     }
 
 
-@cache
 def declared_costs(engine: Path) -> Json:
     """By name, with `default`, `min`, `max` and `help`."""
+    return dict(constants(engine)["costs"])
+
+
+@cache
+def constants(engine: Path) -> Json:
+    """The number of the engine's `model`, and its `costs`."""
     try:
         answer = subprocess.check_output([engine, "--constants"], timeout=QUERY_TIMEOUT_S)
-        return dict(json.loads(answer)["costs"])
+        return dict(json.loads(answer))
     except (OSError, subprocess.SubprocessError, ValueError) as error:
         raise UsageError(f"cannot ask {engine} for its costs: {error}") from error
