@@ -149,8 +149,8 @@ def _parse_trial(line: bytes, manifest: Json) -> Json:
     if str(trial["cell"]) not in manifest["cells"]:
         raise ValueError(f"cell {trial['cell']!r} is not in {MANIFEST}")
     if ("simulated" in trial) != ("simulated" in manifest):
-        its, others = ("simulated", "measured") if "simulated" in trial else ("measured", "simulated")
-        raise ValueError(f"a {its} trial in a {others} result; the two are never pooled")
+        kinds = ("simulated", "measured") if "simulated" in trial else ("measured", "simulated")
+        raise ValueError("a {} trial in a {} result; the two are never pooled".format(*kinds))
     if trial["status"] == "ok":
         if not isinstance(trial.get("metrics"), dict):
             raise ValueError("the trial has no 'metrics'")

@@ -81,13 +81,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--simulate",
         metavar="MACHINE",
-        help="run on a simulated machine: a name from `lfx list`, a machine file or a latency matrix",
+        help="a name from `lfx list`, a machine file, or a latency matrix as CSV",
     )
     group.add_argument(
         "--effort", metavar="X", help="a factor on the work of a simulated trial; default: 1"
     )
     group.add_argument(
-        "--jobs", metavar="N", type=int, help="trials to simulate at once; default: one for each CPU"
+        "--jobs", metavar="N", type=int, help="trials at once; default: one for each CPU here"
     )
 
 
@@ -151,7 +151,7 @@ def _simulation(args: argparse.Namespace, replayed: store.Result | None) -> Simu
         return None
     else:
         flag = "--effort" if args.jobs is None else "--jobs"
-        raise UsageError(f"{flag} needs --simulate MACHINE; measured trials have the machine alone")
+        raise UsageError(f"{flag} is for a simulation; add --simulate MACHINE")
     effort = label.get("effort", 1.0) if args.effort is None else read_effort(args.effort)
     jobs = None if args.jobs is None else values.integer("--jobs", args.jobs, 1, MAX_JOBS)
     return Simulation(args.tools, chosen, effort, jobs)
@@ -161,7 +161,7 @@ def _preview(job: Job, earlier: store.Result | None, runner_of: RunnerOf) -> Non
     runner = runner_of(job, earlier)
     preview.print_cells(runner.cells, runner.pending())
     print(runner.summary(), flush=True)
-    _warn([*preview.power_warnings(runner.cells), *_doubts(job, earlier)])
+    _warn([*preview.power_warnings(runner.cells, "simulated" in job.manifest), *_doubts(job, earlier)])
 
 
 def _warn(lines: list[str]) -> None:
@@ -193,7 +193,6 @@ def _prepare(args: argparse.Namespace, asked: request.Request, simulation: Simul
     loaded = Plugins(tools)
     catalog = tools.catalog()
     topology = simulation.topology if simulation else machine.read_topology()
-    dry_run = simulation.dry_run if simulation else partial(_dry_run, tools.bench)
     overrides = source.overrides(asked.overrides, catalog["parameters"])
     _warn(source.comma_warnings(args.set, catalog["parameters"]))
     with located(escaped(str(asked.file.path))):
@@ -203,12 +202,12 @@ def _prepare(args: argparse.Namespace, asked: request.Request, simulation: Simul
         if simulation:
             parsed = simulation.adapted(parsed, overrides)
         chosen = cells.shard(cells.expand(parsed, catalog, topology), *(asked.shard or (0, 1)))
-        dry_run(chosen)
+        _dry_run(tools, chosen, simulation)
         if not simulation:
             cells.agree_on_slices(chosen)
         gauges = rates.gauges(chosen, catalog)
         for runs in gauges.values():
-            dry_run(runs)
+            _dry_run(tools, runs, simulation)
             if all(gauge.unsupported for gauge in runs):
                 raise UsageError(
                     f"{runs[0].experiment.name}: cannot measure the saturation of "
@@ -226,9 +225,12 @@ def _prepare(args: argparse.Namespace, asked: request.Request, simulation: Simul
     return Job(parsed, chosen, gauges, built, fresh, origin, checker)
 
 
-def _dry_run(bench: Path, planned: list[CellPlan]) -> None:
-    for cell in planned:
-        trial.dry_run(bench, cell)
+def _dry_run(tools: Tools, planned: list[CellPlan], simulation: Simulation | None) -> None:
+    if simulation:
+        simulation.dry_run(planned)
+    else:
+        for cell in planned:
+            trial.dry_run(tools.bench, cell)
 
 
 def _sweep(jobs: list[Job], out: Path, runner_of: RunnerOf, report: bool) -> int:

@@ -101,10 +101,11 @@ def write_manifest(path: Path, manifest: Json) -> None:
 
 
 def copy_machine(path: Path, text: str) -> None:
-    copy = path / store.MACHINE
-    if not (path / store.MANIFEST).exists() and copy.exists() and copy.read_bytes() != text.encode():
-        raise UsageError(f"{path} has {store.MACHINE} but no {store.MANIFEST}; choose another --out")
-    files.replace_durably(copy, text.encode())
+    """It comes before the manifest, and never takes the place of a file of the user's."""
+    copy, data = path / store.MACHINE, text.encode()
+    if not (path / store.MANIFEST).exists() and copy.exists() and copy.read_bytes() != data:
+        raise UsageError(f"{path} has {copy.name} but no {store.MANIFEST}; choose another --out")
+    files.replace_durably(copy, data)
 
 
 def copy_plugin(path: Path, plugin: Plugin) -> None:

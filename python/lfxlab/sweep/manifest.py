@@ -112,16 +112,16 @@ def _conflict(old: Json, new: Json) -> str | None:
 def _other_kind(old: Json | None, new: Json | None) -> str | None:
     """Takes each manifest's `simulated`."""
     if not old:
-        return "holds measured trials, and simulated ones are never pooled with them" if new else None
+        return "holds measured trials, which are never pooled with simulated ones" if new else None
     was = old["machine"]
     if not new:
         return (
-            f"holds trials simulated on {was['name']!r}, and measured ones are never pooled with "
-            "them; to add simulated ones, give --simulate"
+            f"holds trials simulated on {was['name']!r}, which are never pooled with measured "
+            "ones, and this command has no --simulate"
         )
     now = new["machine"]
     if was["name"] != now["name"]:
-        return f"was simulated on another machine: it was {was['name']!r} and is now {now['name']!r}"
+        return f"was simulated on another machine: {was['name']!r}, and not {now['name']!r}"
     if was != now:
         return (
             f"was simulated on another {was['name']!r}: the machine's file has changed, and "

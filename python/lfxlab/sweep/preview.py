@@ -30,7 +30,9 @@ def print_cells(cells: list[CellPlan], slots: list[Slot]) -> None:
         console.print()
 
 
-def summary(name: str, cells: list[CellPlan], slots: list[Slot], before_s: float, at_once: int = 1) -> str:
+def summary(
+    name: str, cells: list[CellPlan], slots: list[Slot], before_s: float, at_once: int = 1
+) -> str:
     seconds = before_s + sum(slot.cell.expected_s for slot in slots) / at_once
     text = f"{name}: {plural(len(cells), 'cell')}, "
     text += f"{plural(len(slots), 'trial')} to run, about {duration(seconds)}"
@@ -41,7 +43,7 @@ def summary(name: str, cells: list[CellPlan], slots: list[Slot], before_s: float
     return text + (f", and up to {duration(budget_s)} more for precision" if budget_s else "")
 
 
-def power_warnings(cells: list[CellPlan]) -> list[str]:
+def power_warnings(cells: list[CellPlan], simulated: bool) -> list[str]:
     """The experiments in which even a clean separation would not survive Holm's correction."""
     from lfxlab.stats import min_repetitions  # brings in scipy
 
@@ -52,8 +54,9 @@ def power_warnings(cells: list[CellPlan]) -> list[str]:
         compared = sum(len(cell.groups) for cell in rivals)
         experiment = members[0].experiment
         repetitions = experiment.most_repetitions
-        paired = experiment.precision or all(cell.slices for cell in rivals)
-        if compared and repetitions < (needed := min_repetitions(1 if paired else compared)):
+        # Neither pairs nor a simulation's verdicts need more trials for more comparisons.
+        alone = simulated or experiment.precision or all(cell.slices for cell in rivals)
+        if compared and repetitions < (needed := min_repetitions(1 if alone else compared)):
             warnings.append(
                 f"warning: {name}: {plural(repetitions, 'repetition')} cannot reach "
                 f"significance with {plural(compared, 'comparison')}; {needed} can"

@@ -134,18 +134,20 @@ class Simulation:
 
     def record(self, cell: CellPlan, seed: int) -> Json:
         """One trial, without the keys that place it in a sweep. Safe from several threads."""
+        subject = "queue" if cell.experiment.workload["name"] == "queue" else "pool"
+        label = {**self.label, "error": self.label["error"][subject]}
         if cell.unsupported:
-            subject = "queue" if cell.experiment.workload["name"] == "queue" else "pool"
-            label = {**self.label, "error": self.label["error"][subject]}
             return trial.completed(cell, {**trial.unsupported(cell), "simulated": label})
         try:
             record = self._simulator.run(self._flags(cell, {"seed": seed}))
         except UsageError as error:  # as for a rate that the dry run could not know
-            record = {**self.record(replace(cell, unsupported=str(error)), seed), "status": "failed"}
+            record = {"status": "failed", "reason": str(error), "simulated": label}
         record.pop("sources", None)  # the directory has them once
         return trial.completed(cell, record)
 
-    def each(self, work: Callable[[Item], Answer], items: Iterable[Item]) -> Generator[Answer, None, None]:
+    def each(
+        self, work: Callable[[Item], Answer], items: Iterable[Item]
+    ) -> Generator[Answer, None, None]:
         """Works on `jobs` items at once, and answers in their order."""
         begun: deque[Future[Answer]] = deque()
         pool = ThreadPoolExecutor(self.jobs)
@@ -183,7 +185,8 @@ class Simulation:
         if not (compiled := plugin.compiled):
             return self._simulator.plugin(f"./{plugin.library.name}", [], plugin.library.parent)
         source = os.path.relpath(compiled.files[0].path, compiled.folder)
-        library = self._simulator.plugin(source, flags.words_of(compiled.user_flags), compiled.folder)
+        words = flags.words_of(compiled.user_flags)
+        library = self._simulator.plugin(source, words, compiled.folder)
         # The directory keeps the files as they were first read, so those must be the ones that run.
         if changed := next((each for each in compiled.files if not each.is_current), None):
             raise UsageError(f"{escaped(str(changed.path))} changed while the sweep was starting")

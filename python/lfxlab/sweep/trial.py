@@ -88,7 +88,8 @@ def record_of(cell: CellPlan, time: str, outcome: Outcome | None) -> Json:
     """Without the keys that place it in a sweep. An unsupported cell has no outcome."""
     if not outcome:
         return completed(cell, {"time": time, **unsupported(cell)})
-    return completed(cell, {"time": time, **judged(outcome), "printed_bytes": outcome.printed_bytes})
+    answer = {**judged(outcome), "printed_bytes": outcome.printed_bytes}
+    return completed(cell, {"time": time, **answer})
 
 
 def unsupported(cell: CellPlan) -> Json:
@@ -130,7 +131,8 @@ def _command(bench: Path, cell: CellPlan, settings: Json, directory: Path | None
 
     experiment, executor = cell.experiment, cell.executor
     workload = path(experiment.workload_plugin, experiment.workload["name"])
-    return [str(bench), *flags(cell, workload, path(executor.plugin, executor.catalog_name), settings)]
+    loaded = path(executor.plugin, executor.catalog_name)
+    return [str(bench), *flags(cell, workload, loaded, settings)]
 
 
 def flags(cell: CellPlan, workload: str, loaded: str, settings: Json) -> list[str]:
