@@ -1,14 +1,31 @@
-"""`lfx compare`: the same cells in two results, and whether the second is a regression."""
+"""`lfx compare`: the same cells in two results, and whether the second is a regression.
+
+A simulation beside a real run is a test of the model instead.
+"""
 
 import argparse
 import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from rich.console import Console
+
 from lfxlab import files, stats, store, terminal
 from lfxlab.errors import EXIT_FAILED, EXIT_OK, EXIT_REGRESSION, UsageError
-from lfxlab.report import axes, escape, fitness, methods, printing, records, study, units
+from lfxlab.report import (
+    axes,
+    escape,
+    fitness,
+    methods,
+    model_check,
+    printing,
+    records,
+    simulation,
+    study,
+    units,
+)
 from lfxlab.report.analysis import Experiment, Match, analyse, judge_together
 from lfxlab.report.like_states import LikeStates
 from lfxlab.report.study import Cell
@@ -21,6 +38,7 @@ FAILS = "fails in B"
 NO_VALUE = "no value in B"
 OTHER_WORK = "work_rate differs"
 OTHER_STATE = "inconclusive: the machine's state differs"
+OTHER_MODEL = "worse, on another simulated machine"
 _INCIDENTAL = {"seconds", "warmup", "seed", "work_rate"}
 
 
@@ -34,9 +52,18 @@ class Side:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("before", type=Path, metavar="DIR_A", help="the result to compare with")
-    add("after", type=Path, metavar="DIR_B", help="the result to judge")
+    # With nargs="?", argparse would no longer take DIR_B after a flag.
+    add("after", type=Path, metavar="DIR_B", help="the result to judge").required = False
     add("--margin", type=float, metavar="FRACTION", help="default: that of DIR_A's sweep")
     add("--csv", type=Path, metavar="FILE", help="also write the unrounded rows here")
+    add(
+        "--simulate",
+        metavar="MACHINE",
+        help="in place of DIR_B, test the model: simulate DIR_A's cells on MACHINE, or on `here`, "
+        "which is measured first",
+    )
+    add("--out", type=Path, metavar="DIR", help="for that simulation; default: in DIR_A")
+    add("--effort", metavar="X", help="a factor on the work of a simulated trial; default: 1")
 
 
 def _side(path: Path) -> Side:
@@ -68,8 +95,21 @@ def _partner(cell: Cell, candidates: list[Cell]) -> Cell | None:
     return min(candidates, key=distance) if candidates else None
 
 
-def _rates_differ(match: Match, margin: float) -> bool:
-    rates = [cell.params.get("rate") or 1 for cell in (match.cell, match.rival)]
+def _partners(experiment: Experiment, side: Side) -> Iterator[tuple[Cell, Cell, Experiment]]:
+    """Each cell that the other side has too, with its partner there and that one's experiment."""
+    alike: dict[str, list[Cell]] = {}
+    homes: dict[Cell, Experiment] = {}
+    for other in side.experiments:
+        for cell in other.cells:
+            alike.setdefault(_key(cell), []).append(cell)
+            homes[cell] = other
+    for cell in experiment.cells:
+        if partner := _partner(cell, alike.get(_key(cell), [])):
+            yield cell, partner, homes[partner]
+
+
+def _rates_differ(first: Cell, second: Cell, margin: float) -> bool:
+    rates = [cell.params.get("rate") or 1 for cell in (first, second)]
     return bool(max(rates) > (1 + margin) * min(rates))
 
 
@@ -111,7 +151,7 @@ def _verdict(match: Match, margin: float, noise: float | None, alike: bool, drif
         return "fails in both" if before.failures else FAILS
     if not after.ok or not before.ok:
         return "not measured in " + ("B" if before.ok else "A" if after.ok else "either")
-    if _rates_differ(match, margin):
+    if _rates_differ(after, before, margin):
         return "inconclusive: offered rates differ"
     if before.sound and not after.values(after.primary):
         return NO_VALUE
@@ -123,7 +163,7 @@ def _verdict(match: Match, margin: float, noise: float | None, alike: bool, drif
     if match.verdict == "better":
         return match.verdict
     if not alike:
-        return "worse, on other hardware"
+        return OTHER_MODEL if after.model_error else "worse, on other hardware"
     ratio = match.ratio.value
     change = max(ratio, 1 / ratio if ratio else math.inf) - 1
     return REGRESSION if change > max(margin, noise or 0) else "worse, within noise"
@@ -138,28 +178,22 @@ def _noise(experiment: Experiment, states: LikeStates, margin: float) -> float |
 def _table(
     experiment: Experiment, before: Side, states: LikeStates, margin: float, alike: bool
 ) -> Table:
-    earlier: dict[str, list[Cell]] = {}
-    homes: dict[Cell, Experiment] = {}
-    for other in before.experiments:
-        for cell in other.cells:
-            earlier.setdefault(_key(cell), []).append(cell)
-            homes[cell] = other
-    matches, drifts = [], {}
-    for cell in experiment.cells:
-        if partner := _partner(cell, earlier.get(_key(cell), [])):
-            contrast, drifts[cell] = states.contrast(cell, partner, margin)
-            matches.append(Match(cell, partner, contrast))
+    matches, drifts, involved = [], {}, {experiment}
+    for cell, partner, home in _partners(experiment, before):
+        contrast, drifts[cell] = states.contrast(cell, partner, margin)
+        matches.append(Match(cell, partner, contrast))
+        involved.add(home)
     if experiment.cells[0].metric_info(experiment.metric)["better"] != "none":
         judge_together(matches)
-    involved = {experiment, *(homes[match.rival] for match in matches)}
-    floors = [_noise(each, states, margin) for each in involved]
+    label = study.label_of(cell for match in matches for cell in (match.rival, match.cell))
+    floors = [] if label else [_noise(each, states, margin) for each in involved]
     noise = max((floor for floor in floors if floor is not None), default=None)
-    title = f"{experiment.name}: {experiment.metric_title}; "
-    title += f"noise floor {units.noise(noise)}"
-    if 0 < len(matches) and (needed := stats.min_repetitions(len(matches))) > max(
-        min(len(match.cell.ok), len(match.rival.ok)) for match in matches
-    ):
-        title += f"; too few trials: a verdict needs about {needed} on each side"
+    title = f"{experiment.name}: {experiment.metric_title}"
+    if matches and not label:
+        title += f"; noise floor {units.noise(noise)}"
+        needed = stats.min_repetitions(len(matches))
+        if needed > max(min(len(match.cell.ok), len(match.rival.ok)) for match in matches):
+            title += f"; too few trials: a verdict needs about {needed} on each side"
     table = Table(title, ["executor", "A", "B", "B / A", "verdict", "notes"])
     for match in matches:
         point = axes.pick(match.cell.params, experiment.varying)
@@ -180,10 +214,10 @@ def _table(
         table.rows.append(Row(fields, record, axes.describe(point), tone))
     order = {name: n for n, name in enumerate(dict.fromkeys(row.section for row in table.rows))}
     table.rows.sort(key=lambda row: order[row.section])
-    return table
+    return table.labelled(label)
 
 
-def _preamble(before: Side, after: Side, states: LikeStates, alike: bool) -> list[str]:
+def _introduction(before: Side, after: Side) -> list[str]:
     lines = []
     for name, side in (("A", before), ("B", after)):
         build = side.system.build
@@ -194,7 +228,14 @@ def _preamble(before: Side, after: Side, states: LikeStates, alike: bool) -> lis
         reasons = fitness.assess(side.system, side.experiments).reasons
         lines += [f"   {reason.text}" for reason in reasons if reason.disqualifies]
         lines += [f"   {sentence}" for sentence in short_of_samples(side.experiments)]
-    if states.probed:
+    return lines
+
+
+def _preamble(before: Side, after: Side, states: LikeStates, alike: bool) -> list[str]:
+    lines = _introduction(before, after)
+    if after.system.simulation:
+        lines.append("Both are simulated: a difference within the model's error gets no verdict.")
+    elif states.probed:
         lines.append(
             "A and B were not interleaved. Each B / A is from trials in like states of the "
             "machine, where there are enough; a change that the probe cannot see is part of it."
@@ -207,7 +248,9 @@ def _preamble(before: Side, after: Side, states: LikeStates, alike: bool) -> lis
     manifests = [side.system.results[0].manifest for side in (before, after)]
     if changed := study.differences(*manifests):
         lines.append(f"They differ in {listed(changed)}.")
-    if not alike:
+    if not alike and after.system.simulation:
+        lines.append("The two machines are shown side by side, and no regression is called.")
+    elif not alike:
         lines.append(
             "They ran on different hardware, or under another quota or governor: they are shown "
             "side by side, and no regression is called."
@@ -215,36 +258,45 @@ def _preamble(before: Side, after: Side, states: LikeStates, alike: bool) -> lis
     return lines
 
 
-def run(args: argparse.Namespace) -> int:
-    if args.margin is not None and not 0 < args.margin < 1:
-        raise UsageError(
-            f"--margin is a fraction between 0 and 1, such as 0.05, not {args.margin:g}"
-        )
-    before, after = _side(args.before), _side(args.after)
-    manifests = [side.system.results[0].manifest for side in (before, after)]
-    margin = args.margin or manifests[0]["margin"]
-    alike = study.same_hardware(*manifests)
-    states = LikeStates(before.system, after.system)
-    compared = [_table(each, before, states, margin, alike) for each in after.experiments]
+def _rows(compared: list[Table], before: Side, after: Side, csv: Path | None) -> list[Json]:
+    """Also writes them, if asked."""
     rows = [row.record for table in compared for row in table.rows]
     if not rows:
-        raise UsageError(f"{args.before} and {args.after} have no measured cell in common")
-    if args.csv:
-        with files.in_place(args.csv):
-            escape.write_csv(args.csv, rows, escape.columns_of(rows))
+        kind = "" if before.system.simulation or after.system.simulation else "measured "
+        raise UsageError(f"{before.path} and {after.path} have no {kind}cell in common")
+    if csv:
+        with files.in_place(csv):
+            escape.write_csv(csv, rows, escape.columns_of(rows))
+    return rows
 
-    screen = terminal.console()
-    for line in _preamble(before, after, states, alike):
+
+def _show(screen: Console, preamble: list[str], compared: list[Table]) -> None:
+    for line in preamble:
         terminal.say(screen, line)
     for table in compared:
         if table.rows:
             printing.show(screen, table.without())
     screen.print()
-    terminal.say(screen, LEGEND)
+
+
+def _say_unmatched(screen: Console, before: Side, after: Side) -> None:
     keys = [{_key(c) for c in side.system.cells if not c.control} for side in (before, after)]
     for name, alone in (("A", keys[0] - keys[1]), ("B", keys[1] - keys[0])):
         if alone:
             terminal.say(screen, f"Not compared: {plural(len(alone), 'cell')} only in {name}.")
+
+
+def _judge(before: Side, after: Side, margin: float, csv: Path | None) -> int:
+    manifests = [side.system.results[0].manifest for side in (before, after)]
+    alike = study.same_hardware(*manifests)
+    states = LikeStates(before.system, after.system)
+    compared = [_table(each, before, states, margin, alike) for each in after.experiments]
+    rows = _rows(compared, before, after, csv)
+
+    screen = terminal.console()
+    _show(screen, _preamble(before, after, states, alike), compared)
+    terminal.say(screen, simulation.LEGEND if after.system.simulation else LEGEND)
+    _say_unmatched(screen, before, after)
     if unequal := sum(OTHER_WORK in row["notes"] for row in rows):
         terminal.say(
             screen,
@@ -253,7 +305,65 @@ def run(args: argparse.Namespace) -> int:
         )
     verdicts = Counter(row["verdict"] for row in rows)
     counts = "; ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
-    terminal.say(screen, f"With a margin of {100 * margin:g}%: {counts}.", "bold")
+    basis = "Simulated" if after.system.simulation else f"With a margin of {100 * margin:g}%"
+    terminal.say(screen, f"{basis}: {counts}.", "bold")
     if verdicts[REGRESSION]:
         return EXIT_REGRESSION
     return EXIT_FAILED if verdicts[FAILS] or verdicts[NO_VALUE] else EXIT_OK
+
+
+def _test_model(before: Side, after: Side, margin: float, csv: Path | None) -> int:
+    real, simulated = (after, before) if before.system.simulation else (before, after)
+    model = simulated.system.simulation
+    assert model
+    by_experiment = [
+        [
+            model_check.Twins(each, cell, partner, _rates_differ(cell, partner, margin))
+            for cell, partner, _ in _partners(each, simulated)
+        ]
+        for each in real.experiments
+    ]
+    everyone = [twins for some in by_experiment for twins in some]
+    states = model_check.states_of(real.system)
+    compared = [model_check.cells_table(some, states) for some in by_experiment if some]
+    _rows(compared, before, after, csv)
+
+    screen = terminal.console()
+    purpose = "A simulation beside a real run tests the model, not the code: it has no verdicts."
+    _show(screen, [*_introduction(before, after), purpose], compared)
+    terminal.say(screen, f"Measured: {LEGEND} Simulated: medians with {simulation.SEEDS}.")
+    _say_unmatched(screen, before, after)
+    printing.show(screen, model_check.summary_table(everyone, states, model))
+    screen.print()
+    for line in model_check.remarks(everyone, states, model):
+        terminal.say(screen, line)
+    for warning in model_check.warnings(real.system, simulated.system, model):
+        terminal.say(screen, f"warning: {warning}", "bold yellow")
+    return EXIT_OK
+
+
+def _simulate(args: argparse.Namespace, before: Side) -> Path:
+    """Returns the new result."""
+    if before.system.simulation:
+        raise UsageError(
+            f"--simulate tests the model against a real run, and {before.path} is simulated"
+        )
+    from lfxlab.simulate import twin  # the sweep's modules load only when they are needed
+
+    return twin.simulate(args, before.system.machine)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.margin is not None and not 0 < args.margin < 1:
+        raise UsageError(
+            f"--margin is a fraction between 0 and 1, such as 0.05, not {args.margin:g}"
+        )
+    if (args.after is None) == (args.simulate is None):
+        raise UsageError("compare DIR_A with either DIR_B or --simulate MACHINE")
+    if args.after and (args.out or args.effort):
+        raise UsageError(f"{'--out' if args.out else '--effort'} needs --simulate MACHINE")
+    before = _side(args.before)
+    after = _side(args.after or _simulate(args, before))
+    margin = args.margin or before.system.results[0].manifest["margin"]
+    one_is_real = bool(before.system.simulation) != bool(after.system.simulation)
+    return (_test_model if one_is_real else _judge)(before, after, margin, args.csv)

@@ -7,12 +7,34 @@ import json
 import random
 import statistics
 
+from lfxlab.simulate.metrics import COUNTS
+
 QUEUES = ["default", "linked", "ring", "ck", "vyukov", "scq", "lprq", "rcu", "steal", "handoff"]
 PEERS = ["mutex", "tbb", "moodycamel"]
 PRIMARY = {"throughput": "tasks_per_s", "roundtrip": "p50_ns", "openloop": "p99_ns"}
 DEFAULTS = {"seconds": 0.5, "warmup": 0.1, "producers": 1, "workers": 1, "wait": "adaptive"}
 
 SLICES = 40
+
+ERRORS = {
+    "queue": {"median": 1.2, "p90": 1.7, "points": 50, "basis": "queues on a big machine"},
+    "pool": {"median": 1.3, "p90": 2.1, "points": 40, "basis": "pools on a small machine"},
+}
+COSTS = {"transfers": 4.0, "false_transfers": 1.5, "failed_cas": 0.25, "stalled_ns": 200.0}
+EXPLANATION = {
+    "per_item": COSTS,
+    "places": [
+        {**COSTS, "place": "ring.c:41", "stalled_ns": 150.0},
+        {**COSTS, "place": "ring.c:7", "stalled_ns": 2.0},
+    ],
+    "lines": [
+        {
+            **COSTS,
+            "name": "variable ends",
+            "false_sharing": {"place": "a.c:1", "byte": 0, "other_place": "a.c:2", "other_byte": 8},
+        }
+    ],
+}
 
 METRICS = {
     "tasks_per_s": {"unit": "1/s", "better": "higher"},
@@ -182,6 +204,22 @@ class Synthetic:
             }
         return self
 
+    def simulated(self, name="big", cpus=32, errors=ERRORS):
+        """Makes the finished result one that was simulated."""
+        machine = {"name": name, "title": "Big Iron", "credit": "Latencies by A. Lovelace"}
+        machine.update(cpus=cpus, cores=cpus // 2, dies=2, packages=2, sha256=digest(name, cpus))
+        label = {"machine": machine, "model": 1, "effort": 1.0}
+        self.manifest.update(format_version=3, simulated={**label, "error": errors})
+        self.manifest["machine"].update(host=None, user=None)
+        cells = self.manifest["cells"].items()
+        self.manifest["cells"] = {key: cell for key, cell in cells if not cell["control"]}
+        self.trials = [trial for trial in self.trials if not trial["control"]]
+        for trial in self.trials:
+            run = {**label, "warmup_s": 0.0005, "window_s": 0.002, "error": errors["pool"]}
+            trial.update(host=None, simulated=run, explanation=EXPLANATION)
+            trial["metrics"].update({name: COSTS[count] for name, count in COUNTS.items()})
+        return self
+
     def _shaken(self, value):
         return value * self.random.lognormvariate(0, 0.03)
 
@@ -213,6 +251,8 @@ class Synthetic:
     def write(self, path):
         path.mkdir(parents=True, exist_ok=True)
         (path / "manifest.json").write_text(json.dumps(self.manifest))
+        if "simulated" in self.manifest:
+            (path / "machine.toml").write_text('name = "big"\n')
         with (path / "trials.jsonl").open("w") as file:
             file.writelines(json.dumps(t, separators=(",", ":")) + "\n" for t in self.trials)
         return path

@@ -1,7 +1,7 @@
 """Every comparison in a study: with the baseline, with the runner-up, and with the best peer."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lfxlab import stats
 from lfxlab.guarantees import single_ends
@@ -90,16 +90,20 @@ class Experiment:
         # A peer without a capacity says in its trials which one it has.
         each = [{**(c.ok[0]["params"] if c.ok else {}), **c.params_in_effect} for c in ran]
         merged = {name: used[name] for cell, used in zip(ran, each) for name in cell.params}
+        # A simulation takes the lengths as upper bounds.
+        unused = ("seed", "seconds", "warmup") if self.system.simulation else ("seed",)
         return {
             name: value
             for name, value in merged.items()
             if value not in (None, "", [])
-            and name != "seed"
+            and name not in unused
             and all(used.get(name, value) == value for used in each)
         }
 
     @property
     def noise(self) -> float | None:
+        if self.system.simulation:
+            return None
         floors = [stats.noise_floor(match.ratio) for match in self.controls if match.ratio]
         return max(floors, default=None)
 
@@ -127,7 +131,7 @@ def _against_best(cell: Cell, rivals: Sequence[Cell]) -> Match:
     if len(shared) < len(rivals):
         # Some rival never ran beside this cell, so no test can cover them all.
         best = contrasts[0]
-        return Match(cell, rivals[0], best and stats.Contrast(best.ratio, 1.0, 1.0, best.margin))
+        return Match(cell, rivals[0], best and replace(best, p_different=1.0, p_equivalent=1.0))
     return Match(cell, rivals[0], stats.against_best(shared, cell.higher_is_better))
 
 
@@ -137,7 +141,8 @@ def _rank(group: Group) -> list[Cell]:
     scores: dict[Cell, float] = {
         cell: estimate.value for cell, estimate in estimates.items() if estimate
     }
-    if len({frozenset(cell.batches) for cell in sound}) > 1 or all(c.paired for c in sound):
+    apart = len({frozenset(cell.batches) for cell in sound}) > 1
+    if (apart and not sound[0].system.simulation) or all(c.paired for c in sound):
         # The machine changes between trials and batches; the baseline beside them cancels that.
         ratios = {cell: match.ratio for cell, match in group.to_baseline.items()}
         relative = {cell: ratio.value for cell, ratio in ratios.items() if ratio}
@@ -171,7 +176,8 @@ def _group(group_id: str, cells: list[Cell], varying: list[str]) -> Group:
     group.peers = peers = [cell for cell in group.ranking if cell.peer_info]
     ours = [cell for cell in cells if is_default(cell) and cell.trials]
     ours.sort(key=lambda cell: not waits_by_default(cell))
-    if peers and ours:
+    # Few peers can be simulated, and the model may not tell which of those is the best.
+    if peers and ours and not cells[0].system.simulation:
         group.to_peer = _against_best(ours[0], peers)
     return group
 

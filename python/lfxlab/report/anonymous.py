@@ -1,5 +1,6 @@
 """Strips user names, host names and paths from a result, and leaves its measurements alone."""
 
+import platform
 import re
 import shlex
 from collections.abc import Iterator, Sequence
@@ -8,6 +9,7 @@ from typing import Any
 
 from lfxlab import toml
 from lfxlab.store import Json, Result
+from lfxlab.sweep.machine import user
 
 # A path in running text, also after a flag such as -I.
 _PATH = re.compile(r"""(?:(?<![\w/.~])|(?<=-[A-Z]))(?:~\w*|\.\.)?/[^\s'"=:,;]+""")
@@ -74,11 +76,14 @@ def _known_paths(manifest: Json) -> Iterator[str]:
 class Scrubber:
     def __init__(self, results: Sequence[Result]) -> None:
         manifests = [result.manifest for result in results]
-        hosts: set[str] = {manifest["machine"]["host"] for manifest in manifests}
-        hosts |= {trial["host"] for result in results for trial in result.trials}
+        # A simulation records neither host nor user, but its names and commands may hold ours.
+        ours = {"host": platform.node(), "user": user()}
+        makers = [ours if "simulated" in each else each["machine"] for each in manifests]
+        hosts: set[str] = {maker["host"] for maker in makers}
+        hosts |= {trial["host"] for result in results for trial in result.trials} - {None}
         self.hosts = {host: f"host-{n}" for n, host in enumerate(sorted(hosts), 1)}
         names = {host.split(".")[0]: alias for host, alias in self.hosts.items()} | self.hosts
-        names |= {manifest["machine"]["user"]: "user" for manifest in manifests}
+        names |= {maker["user"]: "user" for maker in makers}
         # A host called "ring" must not rename the queue: lfx's own words identify nobody.
         plugins = {c["catalog_name"] for m in manifests for c in m["cells"].values() if c["plugin"]}
         vocabulary = {text for m in manifests for text in _own_words(m["catalog"])} - plugins

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lfxlab import files, store
-from lfxlab.report import document, study
+from lfxlab.report import document, simulation, study
 from lfxlab.report.anonymous import Scrubber
 from lfxlab.report.render import render
 from lfxlab.store import Json, Result
@@ -37,6 +37,10 @@ def _copy_result(result: Result, target: Path, scrubber: Scrubber | None) -> Jso
         # Left out of an anonymous bundle, since a binary holds the paths that it was built from.
         if (result.path / "plugins").is_dir():
             _copy_files(result.path / "plugins", target / "plugins")
+    if simulation.of(manifest):
+        machine = (result.path / store.MACHINE).read_text(encoding="utf-8")
+        machine = scrubber.toml(machine) if scrubber else machine
+        (target / store.MACHINE).write_text(machine, encoding="utf-8")
     (target / store.MANIFEST).write_bytes(store.encode_manifest(manifest))
     (target / store.TRIALS).write_bytes(trials)
     return manifest
@@ -45,13 +49,16 @@ def _copy_result(result: Result, target: Path, scrubber: Scrubber | None) -> Jso
 def _batches(manifest: Json, folder: Path) -> list[Json]:
     """Writes the sweep file of each batch, and says how to run it again."""
     # With its plug-ins beside it, the folder as a whole can be replayed.
-    replay = ["lfx", "sweep", f"./{folder.name}", "--out", f"rerun-{folder.name}"]
+    options = ["--out", f"rerun-{folder.name}"]
+    if model := simulation.of(manifest):
+        options += ["--simulate", f"{folder.name}/{store.MACHINE}", "--effort", str(model.effort)]
+    replay = ["lfx", "sweep", f"./{folder.name}", *options]
     steps = []
     for batch in manifest["batches"]:
         last = batch is manifest["batches"][-1]
         name = "sweep.toml" if last else f"sweep-batch-{int(batch['batch'])}.toml"
         (folder / name).write_text(batch["sweep_text"], encoding="utf-8")
-        words = ["lfx", "sweep", f"{folder.name}/{name}", "--out", f"rerun-{folder.name}"]
+        words = ["lfx", "sweep", f"{folder.name}/{name}", *options]
         words += [word for override in batch["overrides"] for word in ("--set", override)]
         if batch["shard"]:
             words += ["--shard", "{}/{}".format(*batch["shard"])]
@@ -59,7 +66,8 @@ def _batches(manifest: Json, folder: Path) -> list[Json]:
         words += [word for each in added for word in ("--add", each["executor"])]
         flag_lists = [*(each["flags"] for each in added), batch.get("override_flags")]
         words += next((["--", *flags] for flags in flag_lists if flags), [])
-        rerun = replay if (folder / "plugins").is_dir() else words
+        # The cells of `lfx compare --simulate` come from a result, and not from the sweep file.
+        rerun = replay if (folder / "plugins").is_dir() or batch.get("like") else words
         steps.append({"original": batch["command"], "rerun": shlex.join(rerun)})
     return steps
 

@@ -106,7 +106,7 @@ class Notice:
 
 def notice(study: Study, experiments: Sequence[Experiment]) -> Notice | None:
     """None for results without a probe, and for a machine that stayed in one state."""
-    if not any(_has_changed(system.states.all) for system in study.systems):
+    if not any(has_changed(system.states.all) for system in study.systems):
         return None
     found = [each for experiment in experiments for each in dependences(experiment)]
     found.sort(key=lambda each: (not each.reverses, -each.spread))
@@ -124,7 +124,7 @@ def notice(study: Study, experiments: Sequence[Experiment]) -> Notice | None:
     return Notice(f"{what} depend on the machine's state", lines, True)
 
 
-def _has_changed(states: Sequence[State]) -> bool:
+def has_changed(states: Sequence[State]) -> bool:
     """Whether, on some list of CPUs, the lesser states together held a fair share of the time."""
     return any(
         max(other.share for other in states if other.cpus == cpus) <= 1 - FAIR_SHARE
@@ -182,6 +182,6 @@ def results_table(experiments: Sequence[Experiment]) -> Table:
     note = f"{LEGEND} These verdicts have their own Holm's correction in each experiment."
     table = Table("State by state", ["executor", "result", "to baseline", "verdict", "trials"])
     for experiment in experiments:
-        if _has_changed(experiment.system.states.all):
+        if has_changed(experiment.system.states.all):
             table.rows.extend(_rows(experiment))
     return Table(table.title, table.columns, table.rows, note)

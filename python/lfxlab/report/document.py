@@ -11,6 +11,7 @@ from lfxlab.errors import located
 from lfxlab.report import (
     axes,
     by_state,
+    causes,
     checks,
     escape,
     fitness,
@@ -25,7 +26,7 @@ from lfxlab.report.analysis import Experiment, analyse
 from lfxlab.report.figures import draw, plan, spec, style
 from lfxlab.report.figures.chart import Chart
 from lfxlab.report.render import render
-from lfxlab.report.study import Study
+from lfxlab.report.study import Study, label_of
 from lfxlab.report.tables import Table
 
 PAGE = "report.html"
@@ -35,6 +36,7 @@ TOO_WIDE_FOR_PAPER = {
     "findings": ("to baseline", "CPU"),
     "best-peer": ("CPU, default / peer", "peer's guarantee", "peers in the race"),
     "terms": ("options", "wait options", "built with"),
+    causes.STEM: (causes.MEMORY, causes.SHARING),
 }
 
 
@@ -62,6 +64,18 @@ def build(study: Study, figures_file: Path | None = None) -> Report:
         with located(f"{figures_file}, figure {wanted.name!r}"):
             custom.append(plan.custom(wanted, experiments))
     assessed = [fitness.assess(system, experiments) for system in study.systems]
+    overall = {
+        "findings": (tables.simulated_findings if study.label else tables.findings)(experiments),
+        "best-peer": tables.peers(experiments),
+        "systems": tables.side_by_side(study, experiments),
+        "failures": tables.failures(study, experiments),
+        "fitness": fitness.table(assessed),
+        "states": by_state.states_table(study),
+        "by-state": by_state.results_table(experiments),
+        "terms": terms.table(experiments),
+        checks.STEM: checks.table(experiments),
+        causes.STEM: causes.table(experiments),
+    }
     return Report(
         study=study,
         experiments=experiments,
@@ -71,18 +85,8 @@ def build(study: Study, figures_file: Path | None = None) -> Report:
         failed_checks=checks.failures(experiments),
         checks=checks.overview(experiments),
         answers=service.answers(experiments),
-        results=[tables.results(experiment) for experiment in experiments],
-        overall={
-            "findings": tables.findings(experiments),
-            "best-peer": tables.peers(experiments),
-            "systems": tables.side_by_side(study, experiments),
-            "failures": tables.failures(study, experiments),
-            "fitness": fitness.table(assessed),
-            "states": by_state.states_table(study),
-            "by-state": by_state.results_table(experiments),
-            "terms": terms.table(experiments),
-            checks.STEM: checks.table(experiments),
-        },
+        results=[tables.results(each).labelled(label_of(each.cells)) for each in experiments],
+        overall={stem: table.labelled(study.label) for stem, table in overall.items()},
         figures=plan.automatic(experiments),
         custom=custom,
     )
@@ -176,7 +180,7 @@ def _write(folder: _Folder, report: Report) -> list[Path]:
     with folder.file("trials.csv") as path:
         records.write_trials(path, report.study)
     with folder.file("summary.csv") as path:
-        records.write_summary(path, report.experiments)
+        records.write_summary(path, report.study, report.experiments)
     stems = _write_tables(folder, report)
     figures = _write_figures(folder, report)
     paragraph, citation = methods.paragraph(report.study), methods.citation(report.study)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from lfxlab import stats
 from lfxlab.guarantees import FAIL, INCONCLUSIVE
-from lfxlab.report import checks
+from lfxlab.report import checks, simulation
 from lfxlab.report.analysis import Experiment
+from lfxlab.report.simulation import Simulation
 from lfxlab.report.study import Cell, System
 from lfxlab.report.tables import Row, Table
 from lfxlab.report.terms import plugin_build
@@ -66,12 +67,17 @@ class Fitness:
     def level(self) -> str:
         return _level(self.reasons)
 
+    def words(self, level: str) -> str:
+        if self.system.simulation and level != "unfit":
+            return "Fit to publish only as a simulation"
+        return VERDICTS[level]
+
     @property
     def verdict(self) -> str:
         unfit = sum(self.level_of(experiment) == "unfit" for experiment in self.own)
         if 0 < unfit < len(self.own):
             return f"{VERDICTS['unfit']}: {unfit} of {len(self.own)} experiments"
-        return VERDICTS[self.level]
+        return self.words(self.level)
 
 
 def _build(system: System) -> Iterator[Reason]:
@@ -83,6 +89,10 @@ def _build(system: System) -> Iterator[Reason]:
         yield Reason(f"Sanitizer build ({system.sanitizer}).", True)
     if build.get("instrumented"):
         yield Reason("Instrumented build: counting slows every task, so cite no speed.", True)
+
+
+def _source(system: System) -> Iterator[Reason]:
+    build = system.build
     if build["dirty"]:
         yield Reason("Dirty tree: no commit identifies the code that ran.", True)
     elif build["commit"] in (None, "", "unknown"):
@@ -105,6 +115,14 @@ def _machine(system: System) -> Iterator[Reason]:
         )
     if machine["governor"] not in (None, "performance"):
         yield Reason(f"The frequency governor is {machine['governor']}, not performance.")
+
+
+def _model(model: Simulation, cells: Sequence[Cell]) -> Iterator[Reason]:
+    yield Reason(f"These are a model's predictions for {model.hardware}.")
+    for subject in dict.fromkeys(simulation.subject(cell.workload) for cell in cells):
+        yield Reason(simulation.validation(subject, model.errors[subject]))
+    if model.effort < 1:
+        yield Reason(f"An effort of {model.effort:g} gives shorter windows than were validated.")
 
 
 def _steal(system: System) -> Iterator[Reason]:
@@ -180,15 +198,17 @@ def _is_crowded(cell: Cell, cpus: int) -> bool:
 
 def _coverage(experiment: Experiment, controls: Sequence[Cell]) -> Iterator[Reason]:
     cells = experiment.cells
-    total, cpus = plural(len(cells), "cell"), len(experiment.system.machine["cpus"])
+    total, model = plural(len(cells), "cell"), experiment.system.simulation
+    cpus = model.topology["threads"] if model else len(experiment.system.machine["cpus"])
     if not any(cell.ok for cell in cells):
         yield Reason("No trial has succeeded.", True)
     if crowded := sum(1 for cell in cells if cell.ok and _is_crowded(cell, cpus)):
+        effect = "rest on the model's scheduler" if model else "measure the scheduler too"
         yield Reason(
             f"Oversubscription: {crowded} of {total} run more threads than {plural(cpus, 'CPU')}, "
-            "and so measure the scheduler too."
+            f"and so {effect}."
         )
-    if short := sum(1 for cell in cells if 0 < len(cell.ok) < stats.MIN_TRIALS):
+    if not model and (short := sum(0 < len(cell.ok) < stats.MIN_TRIALS for cell in cells)):
         yield Reason(
             f"Too few trials: {short} of {total} have under {stats.MIN_TRIALS}, "
             "so they show a range and are exploratory.",
@@ -219,7 +239,7 @@ def _completeness(system: System, experiments: Sequence[Experiment]) -> Iterator
 
 def _resolution(experiment: Experiment) -> Iterator[Reason]:
     matches = [m for group in experiment.groups for m in group.to_baseline.values() if m.ratio]
-    if not matches:
+    if not matches or experiment.system.simulation:
         return
     needed = stats.min_repetitions(len(matches))
     paired = any(match.contrast and match.contrast.paired for match in matches)
@@ -258,7 +278,11 @@ def _own(experiment: Experiment) -> list[Reason]:
 
 def assess(system: System, experiments: Sequence[Experiment]) -> Fitness:
     own = [experiment for experiment in experiments if experiment.system is system]
-    shared = [*_build(system), *_machine(system), *_steal(system), *_completeness(system, own)]
+    if system.simulation:  # the host's speed and noise are no part of it
+        shared = [*_model(system.simulation, system.cells), *_source(system)]
+    else:
+        shared = [*_build(system), *_source(system), *_machine(system), *_steal(system)]
+    shared += _completeness(system, own)
     return Fitness(system, shared, {experiment: _own(experiment) for experiment in own})
 
 
@@ -270,15 +294,17 @@ def table(assessed: Sequence[Fitness]) -> Table:
             level = fitness.level_of(experiment)
             sliced = {bool(cell.ok[0].get("slices")) for cell in experiment.cells if cell.ok}
             pairing = " and ".join("slices" if each else "whole windows" for each in sorted(sliced))
+            if fitness.system.simulation:
+                pairing = ""
             record = {"system": fitness.system.label, "experiment": experiment.name}
             record.update(fitness=level, pairing=pairing)
             reasons = " ".join(each.text for each in [*fitness.shared, *fitness.own[experiment]])
             floor = ABSENT if experiment.noise is None else noise(experiment.noise)
             result.rows.append(
                 Row(
-                    [experiment.title, VERDICTS[level], floor, pairing],
+                    [experiment.title, fitness.words(level), floor, pairing],
                     {**record, "noise_floor": experiment.noise, "reasons": reasons},
                     tone="worse" if level == "unfit" else "",
                 )
             )
-    return result
+    return result.without() if assessed[0].system.simulation else result

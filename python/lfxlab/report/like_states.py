@@ -29,6 +29,8 @@ class LikeStates:
         self, cell: Cell, reference: Cell, margin: float
     ) -> tuple[stats.Contrast | None, float]:
         """The contrast, and how far apart the probe's readings still are, as a fraction."""
+        if cell.model_error:  # a simulated machine has one state
+            return cell.contrast(reference, cell.primary), 0.0
         like = self._by_state(cell, reference)
         contrast = stats.contrast([(ours.values, theirs.values) for ours, theirs in like], margin)
         if contrast and not contrast.ratio.exploratory:

@@ -6,7 +6,8 @@ from typing import Any
 
 from lfxlab import stats
 from lfxlab.guarantees import FAIL, INCONCLUSIVE, PASS
-from lfxlab.report import checks
+from lfxlab.report import checks, simulation
+from lfxlab.report.simulation import Simulation
 from lfxlab.report.study import Cell, Study, System
 from lfxlab.report.terms import library_of, plugin_build
 from lfxlab.words import plural
@@ -19,6 +20,7 @@ class Citation:
     commit: str
     date: str
     data_hash: str
+    label: str  # if simulated
 
 
 def _listed(values: Iterable[Any]) -> str:
@@ -36,6 +38,8 @@ def _commit(system: System) -> str:
 
 
 def hardware(system: System) -> str:
+    if system.simulation:
+        return system.simulation.hardware
     machine = system.machine
     topology = machine["topology"]
     parts = [plural(topology["packages"], "socket"), plural(topology["cores"], "core")]
@@ -63,6 +67,23 @@ def _setting(system: System) -> str:
         text += f" and the sanitizer {system.sanitizer}"
     libraries = [f"{name} {version}" for name, version in build["libraries"].items() if version]
     text += f", using {', '.join(libraries)}." if libraries else "."
+    return text
+
+
+def _simulated_setting(system: System, model: Simulation) -> str:
+    text = (
+        f"With lfx {system.build['version']} (commit {_commit(system)}) we ran the executors' own "
+        f"source, instrumented by {system.build['compiler']}, on {model.hardware}, under version "
+        f"{model.model} of its model of cache coherence."
+    )
+    if credit := model.machine["credit"]:
+        text += f" The machine's data: {credit.rstrip('.')}."
+    subjects = dict.fromkeys(simulation.subject(cell.workload) for cell in system.cells)
+    return " ".join([text, *(simulation.validation(s, model.errors[s]) for s in subjects)])
+
+
+def _system(system: System) -> str:
+    text = _simulated_setting(system, system.simulation) if system.simulation else _setting(system)
     wrapped = {cell.catalog_name: library_of(cell.queue_info) for cell in system.cells if cell.ok}
     text += "".join(f" The queue {name} is that of {by}." for name, by in wrapped.items() if by)
     return f"{system.label.capitalize()}: {text}" if system.label else text
@@ -104,6 +125,11 @@ def _conditions(cells: list[Cell]) -> str:
         text += f"{_span(trial['extra_warmup_s'] for trial in hosted)} s longer"
         flags = _listed(trial["runtime_flags"] for trial in hosted if trial["runtime_flags"])
         text += f", with the flags {flags}." if flags else "."
+    return text + _plugins(cells)
+
+
+def _plugins(cells: list[Cell]) -> str:
+    text = ""
     builds = {cell.executor: plugin_build(cell) for cell in cells}
     builds.update({cell.workload: cell.workload_info.get("build") for cell in cells})
     for name, build in builds.items():
@@ -199,8 +225,36 @@ def _statistics(study: Study) -> str:
     return text
 
 
+def _simulated_procedure(study: Study) -> str:
+    cells = [cell for cell in study.cells if cell.ok and not cell.control]
+    if not cells:
+        return "No trial succeeded."
+    runs = [trial["simulated"] for cell in cells for trial in cell.ok]
+    window, warmup = (
+        _span(float(f"{1e3 * run[key]:.2g}") for run in runs) for key in ("window_s", "warmup_s")
+    )
+    trials = sum(len(cell.trials) for cell in study.cells)
+    failed = sum(len(cell.failures) for cell in study.cells)
+    return (
+        f"Each of {plural(len(cells), 'configuration')} was simulated with "
+        f"{_span(len(cell.ok) for cell in cells)} of the seeds that follow from the sweep's "
+        f"({_listed(result.manifest['seed'] for result in study.results)}), for {window} ms of "
+        f"simulated time after {warmup} ms of warm-up (effort "
+        f"{_span(run['effort'] for run in runs)}). A seed fixes the workload's choices and the "
+        f"model's jitter, and so the result.{_plugins(cells)}{_checks(study)} Of "
+        f"{plural(trials, 'trial')}, {failed:,} failed; none was discarded. We report medians "
+        f"with {simulation.SEEDS}. A ratio is the median over all pairs of seeds. It gets a "
+        "verdict only if every pair differs by more than the 90th percentile of that error, and no "
+        "two configurations are called equivalent."
+    )
+
+
 def paragraph(study: Study) -> str:
-    parts = [*map(_setting, study.systems), _procedure(study), _statistics(study)]
+    parts = [*map(_system, study.systems)]
+    if study.label:
+        parts = [study.label, *parts, _simulated_procedure(study)]
+    else:
+        parts += [_procedure(study), _statistics(study)]
     if len(study.systems) > 1:
         parts.append("Trials from different systems were never pooled.")
     return " ".join(parts)
@@ -214,4 +268,5 @@ def citation(study: Study) -> Citation:
         commit=_listed(map(_commit, study.systems)),
         date=max(started, default="")[:10],
         data_hash=study.data_hash,
+        label=study.label,
     )

@@ -35,6 +35,8 @@ def show(screen: Console, table: Table) -> None:
 
     screen.print()
     say(screen, table.title, "bold")
+    if table.label:
+        say(screen, table.label, "yellow")
     print_row(table.columns, "dim")
     for section, rows in groupby(table.rows, lambda row: row.section):
         if section:

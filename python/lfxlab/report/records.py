@@ -1,11 +1,11 @@
 """trials.csv and summary.csv: the unrounded numbers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from lfxlab.report import escape
+from lfxlab.report import escape, simulation
 from lfxlab.report.analysis import Experiment, Match, guarantee
-from lfxlab.report.study import Cell, Study, options_text
+from lfxlab.report.study import Cell, Study, label_of, options_text
 from lfxlab.stats import Estimate
 from lfxlab.store import Json
 
@@ -17,9 +17,20 @@ _LOAD_KEYS += ["throttled_s", "thermal_events", "timer_slack_ns", "page_draws", 
 _STANDARD_METRICS = ["tasks_per_s", "p50_ns", "p99_ns"]
 
 
+def _model_fields(cell: Cell) -> Json:
+    if not (error := cell.model_error):
+        return {}
+    numbers = {f"model_error_{key}": error[key] for key in ("median", "p90")}
+    return simulation.labelled(numbers, label_of([cell]))
+
+
+def _leading_columns(cells: Iterable[Cell]) -> list[str]:
+    return [*escape.columns_of(map(_model_fields, cells)), *_IDENTITY]
+
+
 def _identity(cell: Cell) -> Json:
     values = (cell.system.label, cell.experiment, cell.workload, cell.executor, cell.options)
-    return dict(zip(_IDENTITY, (*values, cell.id, cell.control)))
+    return _model_fields(cell) | dict(zip(_IDENTITY, (*values, cell.id, cell.control)))
 
 
 def _param_columns(params: Json) -> Json:
@@ -45,6 +56,7 @@ def cell_record(experiment: Experiment, cell: Cell, match: Match | None) -> Json
     record = {
         **_identity(cell),
         **_param_columns(cell.params_in_effect),
+        **_model_fields(cell),  # whatever the parameters are called
         "guarantee": guarantee(cell),
         "trials": len(cell.ok),
         "failed": len(cell.failures),
@@ -72,7 +84,7 @@ def cell_record(experiment: Experiment, cell: Cell, match: Match | None) -> Json
     return record
 
 
-def write_summary(path: Path, experiments: Sequence[Experiment]) -> None:
+def write_summary(path: Path, study: Study, experiments: Sequence[Experiment]) -> None:
     records = []
     for experiment in experiments:
         for group in experiment.groups:
@@ -83,7 +95,8 @@ def write_summary(path: Path, experiments: Sequence[Experiment]) -> None:
             ]
         records += [cell_record(experiment, match.cell, match) for match in experiment.controls]
     params = escape.columns_of(_param_columns(cell.params) for e in experiments for cell in e.cells)
-    columns = list(dict.fromkeys([*_IDENTITY, *params, *escape.columns_of(records)]))
+    leading = _leading_columns(study.cells)
+    columns = list(dict.fromkeys([*leading, *params, *escape.columns_of(records)]))
     escape.write_csv(path, records, columns)
 
 
@@ -93,7 +106,8 @@ def write_trials(path: Path, study: Study) -> None:
     params = escape.columns_of([*asked, *(trial.get("params") or {} for trial in trials)])
     metrics = escape.columns_of(trial.get("metrics") or {} for trial in trials)
     waiting = ["wait_options"] if any(trial.get("wait_options") for trial in trials) else []
-    taken = {*_IDENTITY, *params, *_TRIAL_KEYS, *_LOAD_KEYS, "wait_options"}
+    leading = _leading_columns(study.cells)
+    taken = {*leading, *params, *_TRIAL_KEYS, *_LOAD_KEYS, "wait_options"}
     named = {name: f"measured_{name}" if name in taken else name for name in metrics}
 
     def records() -> Iterator[Json]:
@@ -110,5 +124,5 @@ def write_trials(path: Path, study: Study) -> None:
                     **identity,
                 }
 
-    columns = [*_IDENTITY, *params, *_TRIAL_KEYS, *_STANDARD_METRICS, *named.values(), *_LOAD_KEYS]
+    columns = [*leading, *params, *_TRIAL_KEYS, *_STANDARD_METRICS, *named.values(), *_LOAD_KEYS]
     escape.write_csv(path, records(), list(dict.fromkeys([*columns, *waiting])))

@@ -7,7 +7,7 @@ from lfxlab import samples, stats
 from lfxlab.catalog import is_wait_option
 from lfxlab.report import axes, units
 from lfxlab.report.analysis import DEFAULT_WAIT, Experiment, guarantee, is_default, waits_by_default
-from lfxlab.report.study import Cell, options_text
+from lfxlab.report.study import Cell, label_of, options_text
 from lfxlab.words import plural
 
 LATENCY = "p99_ns"
@@ -15,6 +15,7 @@ COST = "pool_cpu_cores"
 # What the user can choose. Every other axis describes the load, and gets an answer of its own.
 SETTINGS = ("wait", "capacity", "workers", "pin", "worker_cpus")
 TOO_FEW = "too few samples for a p99"
+NEAR_LIMIT = "p99 within the model's error of the limit"
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,9 @@ class Candidate:
 
     @property
     def undecided(self) -> bool:
-        """Whether only the size of its samples stands against it."""
+        """Whether only the size of its samples, or the model's error, stands against it."""
+        if self.objection == NEAR_LIMIT:
+            return True
         return self.objection.startswith(TOO_FEW) and len(self.cell.caveats) == 1
 
 
@@ -38,6 +41,7 @@ class Answer:
     detail: str
     code: str  # empty if there is nothing to recommend
     candidates: list[Candidate]
+    label: str  # if simulated
 
 
 def _is_setting(name: str) -> bool:
@@ -58,6 +62,9 @@ def _objection(cell: Cell, limit: float) -> str:
         return ", ".join(_caveats(cell))
     if latency is None or cell.estimate(COST) is None:
         return "p99 or CPU not measured"
+    if error := cell.model_error:
+        if latency.low / error["p90"] <= limit <= latency.high * error["p90"]:
+            return NEAR_LIMIT
     if latency.value > limit:
         return "p99 over the limit"
     return "p99 not shown to be under the limit" if latency.high > limit else ""
@@ -135,6 +142,12 @@ def _without_a_choice(candidates: list[Candidate]) -> tuple[str, str]:
 def _choose(candidates: list[Candidate]) -> tuple[Candidate | None, str, str]:
     """The recommendation, the headline and the explanation. `candidates` are cheapest first."""
     meeting = [candidate for candidate in candidates if not candidate.objection]
+    if candidates[0].cell.model_error:
+        detail = (
+            f"The p99 is under the limit by more than the model's error in {len(meeting):,} of "
+            f"{plural(len(candidates), 'configuration')}. Measure before you choose."
+        )
+        return None, "No recommendation from a simulation", detail
     if not meeting:
         return None, *_without_a_choice(candidates)
     defaults = [c for c in candidates if is_default(c.cell) and waits_by_default(c.cell)]
@@ -189,7 +202,7 @@ def _answer(experiment: Experiment, cells: list[Cell], limit: float) -> Answer:
         f"at {axes.describe(axes.pick(cells[0].params, load))} ({experiment.title})"
     )
     code = _c_configuration(choice.cell) if choice else ""
-    return Answer(question, headline, detail, code, candidates)
+    return Answer(question, headline, detail, code, candidates, label_of(cells))
 
 
 def answers(experiments: Sequence[Experiment]) -> list[Answer]:

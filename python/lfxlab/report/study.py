@@ -2,14 +2,15 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from lfxlab import catalog, first_catalog, pairing, stats, store
 from lfxlab.errors import UsageError
-from lfxlab.report import corrections, units
+from lfxlab.report import corrections, simulation, units
+from lfxlab.report.simulation import Simulation
 from lfxlab.report.states import State, States
 from lfxlab.store import Json, Result
 from lfxlab.sweep.validity import INVALID
@@ -27,6 +28,14 @@ class System:
     @property
     def machine(self) -> Json:
         return dict(self.results[0].manifest["machine"])
+
+    @cached_property
+    def simulation(self) -> Simulation | None:
+        return simulation.of(self.results[0].manifest)
+
+    @property
+    def topology(self) -> dict[str, int]:
+        return self.simulation.topology if self.simulation else dict(self.machine["topology"])
 
     @property
     def build(self) -> Json:
@@ -101,6 +110,12 @@ class Cell:
         return self.catalog_name == "faa"
 
     @property
+    def model_error(self) -> Json | None:
+        """The validation's, if the cell is simulated."""
+        model = self.system.simulation
+        return model.errors[simulation.subject(self.workload)] if model else None
+
+    @property
     def primary(self) -> str:
         return catalog.primary(self.workload_info, self.params)
 
@@ -163,15 +178,21 @@ class Cell:
     @cached_property
     def paired(self) -> bool:
         """Whether it meets a rival round by round, as slices allow and a stopping rule needs."""
+        if self.system.simulation:
+            return False
         return bool(self.precision) or all(trial.get("slices") for trial in self.ok or [{}])
 
     def values(self, metric: str) -> list[float]:
         return _values(self.ok, metric)
 
+    def summarise(self, values: Sequence[float]) -> stats.Estimate:
+        """From one value for each trial."""
+        return (stats.median_range if self.system.simulation else stats.median_interval)(values)
+
     def estimate(self, metric: str) -> stats.Estimate | None:
         if metric not in self._estimates:
             values = self.values(metric)
-            self._estimates[metric] = stats.median_interval(values) if values else None
+            self._estimates[metric] = self.summarise(values) if values else None
         return self._estimates[metric]
 
     def count(self, metric: str) -> int:
@@ -202,6 +223,9 @@ class Cell:
         """This cell over `reference`, from the rounds or the batches that they share."""
         if self.idle and reference.idle:
             return None  # 0 beside 0 is no evidence that they are alike
+        if self.model_error and reference.model_error:
+            error = max(self.model_error["p90"], reference.model_error["p90"])
+            return stats.simulated_contrast(self.values(metric), reference.values(metric), error)
         if self.paired and reference.paired:
             ratios = self.ratios(reference, metric)
             if stats.can_pair(ratios):
@@ -247,6 +271,15 @@ class Cell:
         return [f"{what} in {n}/{len(self.trials)}" for what, n in counts.items() if n]
 
 
+def label_of(cells: Iterable[Cell]) -> str:
+    """What must stand beside any figure of these cells; empty if they were measured."""
+    return simulation.label(
+        (cell.system.label, cell.system.simulation, simulation.subject(cell.workload))
+        for cell in cells
+        if cell.system.simulation
+    )
+
+
 def options_text(options: Json) -> str:
     return ",".join(f"{key}={value}" for key, value in options.items())
 
@@ -270,6 +303,10 @@ class Study:
         return [cell for system in self.systems for cell in system.cells]
 
     @cached_property
+    def label(self) -> str:
+        return label_of(self.cells)
+
+    @cached_property
     def data_hash(self) -> str:
         """SHA-256 of trials.jsonl; of several, that of their sorted digests, one to a line."""
         digests = sorted(
@@ -282,6 +319,9 @@ class Study:
 
 def same_hardware(first: Json, second: Json) -> bool:
     """Whether two manifests describe machines that should measure alike."""
+    ours, theirs = simulation.of(first), simulation.of(second)
+    if ours or theirs:  # the host does not matter
+        return len({each and (each.machine["sha256"], each.model) for each in (ours, theirs)}) == 1
     keys = ("hardware_id", "cpu", "topology", "quota", "governor")
     return all(first["machine"].get(key) == second["machine"].get(key) for key in keys)
 
@@ -294,7 +334,9 @@ def _identity(manifest: Json) -> Json:
     build, peers = manifest["build"], manifest["catalog"]["peers"]
     used = {cell["catalog_name"] for cell in manifest["cells"].values()}
     queues = [queue for queue in manifest["catalog"]["queues"] if queue["name"] in used]
+    model = manifest.get("simulated") or {}
     return {
+        **{f"the simulation's {key}": model.get(key) for key in ("model", "effort", "error")},
         **{name.replace(":", " ", 1): each for name, each in manifest["hashes"].items()},
         **{f"the version of {name}": each for name, each in build.get("libraries", {}).items()},
         **{f"the version of {peer['name']}": peer.get("library_version") for peer in peers},
@@ -320,7 +362,8 @@ def differences(first: Json, second: Json) -> list[str]:
     """What keeps the trials of two manifests apart."""
     ours, theirs = _identity(first), _identity(second)
     found = [name for name in ours if name in theirs and ours[name] != theirs[name]]
-    return found if same_hardware(first, second) else ["the hardware or its limits", *found]
+    machine = "the simulated machine" if simulation.of(first) else "the hardware or its limits"
+    return found if same_hardware(first, second) else [machine, *found]
 
 
 def _order(result: Result) -> tuple[str, ...]:
@@ -356,6 +399,8 @@ def _fill(system: System, several_sweeps: bool) -> None:
         for trial in result.trials:
             # A directory given twice, or beside its copy, must not double the evidence.
             identity = tuple(trial.get(key) for key in ("cell", "batch", "round", "time", "host"))
+            if system.simulation:  # nor must a seed that was simulated twice
+                identity = (name, trial["cell"], trial["round"], result.manifest["seed"])
             if identity in seen:
                 continue
             seen.add(identity)
@@ -370,6 +415,7 @@ def _fill(system: System, several_sweeps: bool) -> None:
 
 
 def join(results: Sequence[Result]) -> Study:
+    simulation.refuse_mixtures(results)
     systems: list[System] = []
     for result in sorted(results, key=_order):
         for system in systems:

@@ -1,10 +1,11 @@
 """The summary that a report prints."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
 
-from lfxlab.report import tables
+from lfxlab.report import causes, simulation, tables
 from lfxlab.report.document import Report
 from lfxlab.report.printing import show
 from lfxlab.report.tables import Table
@@ -26,6 +27,9 @@ def _bullets(screen: Console, lines: list[str]) -> None:
 
 def summarise(report: Report, page: Path) -> None:
     screen = console()
+    label = report.study.label
+    if label:
+        say(screen, label, "bold yellow")
     if report.failed_checks:
         say(screen, "A queue failed its check", "bold red")
         _bullets(screen, report.failed_checks)
@@ -57,13 +61,14 @@ def summarise(report: Report, page: Path) -> None:
         shown = [report.overall["findings"].without("to baseline", "guarantee")]
     shown.insert(0, report.overall["fitness"])
     shown.append(report.overall["best-peer"].without("CPU, default / peer", "peer's guarantee"))
+    shown.append(causes.table(report.experiments, last_only=True).without(causes.MEMORY))
     failures = report.overall["failures"]
     shown.append(Table("Failures", failures.columns, [row for row in failures.rows if row.tone]))
     for table in shown:
         if table.rows:
-            show(screen, Table(table.title, table.columns, table.rows[:MAX_ROWS]))
+            show(screen, replace(table, rows=table.rows[:MAX_ROWS]).labelled(label))
         if len(table.rows) > MAX_ROWS:
             say(screen, f"... and {len(table.rows) - MAX_ROWS:,} more rows in the report")
     screen.print()
-    say(screen, tables.LEGEND)
+    say(screen, simulation.LEGEND if label else tables.LEGEND)
     say(screen, f"Report: {escaped(str(page))}")

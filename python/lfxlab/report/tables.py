@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lfxlab import samples
-from lfxlab.report import axes, records, units
+from lfxlab.report import axes, records, simulation, units
 from lfxlab.report.analysis import Experiment, Group, Match, guarantee
 from lfxlab.report.service import Answer
 from lfxlab.report.study import Cell, Study, differences
@@ -33,6 +33,15 @@ class Table:
     columns: list[str]
     rows: list[Row] = field(default_factory=list)
     note: str = LEGEND
+    label: str = ""  # if simulated
+
+    def labelled(self, label: str) -> "Table":
+        """As a table of simulated figures, unless the label is empty. A first label stays."""
+        if self.label or not label:
+            return self
+        rows = [replace(row, record=simulation.labelled(row.record, label)) for row in self.rows]
+        note = self.note.replace(LEGEND, simulation.LEGEND)
+        return replace(self, rows=rows, note=note, label=label)
 
     def without(self, *names: str) -> "Table":
         """Without these columns, and without those that are empty."""
@@ -43,7 +52,7 @@ class Table:
             and any(r.fields[index] not in ("", units.ABSENT) for r in self.rows)
         ]
         rows = [Row([r.fields[i] for i in kept], r.record, r.section, r.tone) for r in self.rows]
-        return Table(self.title, [self.columns[index] for index in kept], rows, self.note)
+        return replace(self, columns=[self.columns[index] for index in kept], rows=rows)
 
 
 def _median(cell: Cell, metric: str) -> str:
@@ -201,6 +210,43 @@ def findings(experiments: Sequence[Experiment]) -> Table:
     return table
 
 
+def _told_apart(group: Group) -> tuple[list[Cell], list[Cell]]:
+    """The ranked cells that none beats by more than the model's error, and the others."""
+
+    def beaten(cell: Cell) -> bool:
+        ahead = group.ranking[: group.ranking.index(cell)]
+        pairs = (rival.contrast(cell, cell.primary) for rival in ahead)
+        return any(pair and pair.p_different == 0 for pair in pairs)
+
+    behind = list(filter(beaten, group.ranking))
+    return [cell for cell in group.ranking if cell not in behind], behind
+
+
+def simulated_findings(experiments: Sequence[Experiment]) -> Table:
+    """Names are in alphabetical order, since the order of close medians is no finding."""
+    note = "An executor is behind if another beats it by more than the model's error."
+    table = Table("What the model tells apart", ["conditions", "outcome", "behind"], note=note)
+    for experiment in experiments:
+        for group in experiment.groups:
+            if not group.to_baseline or not any(cell.ok for cell in group.cells):
+                continue
+            front, behind = (sorted(_named(group, c) for c in part) for part in _told_apart(group))
+            wins = bool(group.lead and group.lead.verdict == "better")
+            if wins:
+                outcome = f"{front[0]} wins, at {_value(experiment, group.ranking[0])}"
+            elif len(front) > 1:
+                outcome = f"no verdict between {listed(front)}: within the model's error"
+            else:
+                outcome = f"only {front[0]} ran soundly" if front else "none ran soundly"
+            if group.ranking:
+                outcome += _unranked_note(group, group.ranking[0], group.cells)
+            fields = [conditions(experiment, group), outcome, ", ".join(behind)]
+            record = {**where(experiment, group), "metric": experiment.metric}
+            record.update(winner=front[0] if wins else "", outcome=outcome, behind=fields[2])
+            table.rows.append(Row(fields, record, heading(experiment), "better" if wins else ""))
+    return table
+
+
 def peers(experiments: Sequence[Experiment]) -> Table:
     table = Table(
         "default against the best peer",
@@ -259,7 +305,10 @@ def headlines(experiments: Sequence[Experiment]) -> list[str]:
         wins = Counter(lead.cell.executor for lead in leads if lead.verdict == "better")
         parts = [f"{name} wins {count}" for name, count in wins.most_common()]
         if open_count := len(settings) - wins.total():
-            parts.append(f"{open_count} {'has' if open_count == 1 else 'have'} no clear winner")
+            lack = "no clear winner"
+            if experiment.system.simulation:
+                lack = "no verdict, as no lead there exceeds the model's error"
+            parts.append(f"{open_count} {'has' if open_count == 1 else 'have'} {lack}")
         sentence = f"{experiment.title}: of {plural(len(settings), 'setting')}, "
         sentence += ", ".join(parts) + "."
         matches = [group.to_peer for group in experiment.groups if group.to_peer]
@@ -325,7 +374,7 @@ def candidates(answer: Answer) -> Table:
             "objection": candidate.objection,
         }
         table.rows.append(Row(fields, record))
-    return table
+    return table.labelled(answer.label)
 
 
 def _troubles(cell: Cell) -> Iterator[tuple[str, str]]:

@@ -30,7 +30,7 @@ def _room(cell: Cell) -> str:
 
 def _warmup(cell: Cell) -> str:
     extra_s = cell.ok[0].get("extra_warmup_s")
-    if "warmup" not in cell.params:
+    if "warmup" not in cell.params or cell.system.simulation:
         return ""
     if extra_s is None and cell.catalog_name.startswith("jdk-"):
         extra_s = 1.5  # as in every release that did not record it
@@ -72,6 +72,8 @@ def _slack(cell: Cell) -> str:
 
 
 def _window(cell: Cell) -> str:
+    if cell.system.simulation:  # each trial has its own, and the methods give their range
+        return ""
     if not (slicing := cell.ok[0].get("slicing")):
         return "whole"
     return f"{slicing['count']} × {units.quantity(slicing['slice_ns'], 'ns')}"
@@ -165,7 +167,10 @@ def _in_group(group: Group) -> Iterator[str]:
     if any(kind.get("sleep_ns") for cell in tbb for kind in cell.params.get("tasks") or []):
         yield "tbb's workers had a timer slack of 1 ns and others 50 µs, so its tasks slept less."
     if absent := [c for c in group.cells if c.peer_info and not c.ok and c.trials]:
-        yield f"The best peer is chosen without {_names(absent)}, which did not run."
+        if absent[0].system.simulation:
+            yield f"{_names(absent)} could not be simulated."
+        else:
+            yield f"The best peer is chosen without {_names(absent)}, which did not run."
 
 
 def inequalities(experiments: Sequence[Experiment]) -> list[str]:

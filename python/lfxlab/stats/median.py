@@ -1,7 +1,7 @@
 """The median of a cell's trials, with an interval from order statistics."""
 
 import statistics
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -28,6 +28,11 @@ def _trimmed(count: int) -> int:
     """How many values the interval can leave out at each end."""
     tail = bdtr(np.arange(count), count, 0.5)
     return max(int(np.count_nonzero(tail <= ALPHA / 2)) - 1, 0)
+
+
+def median_range(values: Sequence[float]) -> Estimate:
+    """For seeds of a simulation, whose confidence interval would leave out the model's error."""
+    return Estimate(statistics.median(values), min(values), max(values), True)
 
 
 def median_interval(values: Iterable[float]) -> Estimate:

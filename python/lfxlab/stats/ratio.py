@@ -20,6 +20,7 @@ class Contrast:
     p_equivalent: float
     margin: float
     paired: bool = False
+    model_error: float | None = None  # if simulated: the factor that a difference must exceed
 
 
 def contrast(strata: Iterable[Stratum], margin: float) -> Contrast | None:
@@ -53,6 +54,23 @@ def contrast(strata: Iterable[Stratum], margin: float) -> Contrast | None:
         p_equivalent=max(p_above(1 / (1 + margin)), p_below(1 + margin)),
         margin=margin,
     )
+
+
+def simulated_contrast(
+    values: Sequence[float], reference: Sequence[float], model_error: float
+) -> Contrast | None:
+    """The same ratio, with its range over all pairs of seeds.
+
+    More seeds do not make a model right, so there is no test: a difference is shown (p = 0) if
+    the whole range lies beyond the model's error, and equivalence never is.
+    """
+    if not (tested := contrast([(values, reference)], 0)):
+        return None
+    ratios = pairs.ratios([(values, reference)])
+    low, high = ratios.at(0), ratios.at(len(ratios) - 1)
+    p_different = 0.0 if low > model_error or high < 1 / model_error else 1.0
+    ratio = Estimate(tested.ratio.value, low, high, True)
+    return Contrast(ratio, p_different, 1.0, 0.0, model_error=model_error)
 
 
 def against_best(rivals: Sequence[Contrast], higher_is_better: bool) -> Contrast:

@@ -7,14 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from lfxlab.stats.median import ALPHA, MIN_TRIALS, Estimate
+from lfxlab.stats.model_error import factor
 from lfxlab.stats.ratio import Contrast
+
+WITHIN_ERROR = "no verdict: within the model's error"
+PARTLY_WITHIN_ERROR = "no verdict: within the model's error for some seeds"
 
 
 @dataclass(frozen=True)
 class Judgement:
     ratio: Estimate
-    verdict: str  # better, worse, equivalent or inconclusive
-    p_holm: float
+    verdict: str  # better, worse, equivalent or inconclusive; or, if simulated, why there is none
+    p_holm: float | None  # a simulation has no test
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -24,6 +28,12 @@ def holm(p_values: Sequence[float]) -> list[float]:
     adjusted = np.empty(len(order))
     adjusted[order] = np.minimum(np.maximum.accumulate(scaled), 1.0)
     return [float(p) for p in adjusted]
+
+
+def _simulated_verdict(pair: Contrast, model_error: float, higher: bool) -> str:
+    if pair.p_different == 0:
+        return "better" if (pair.ratio.value > 1) == higher else "worse"
+    return PARTLY_WITHIN_ERROR if factor(pair.ratio.value, 1) > model_error else WITHIN_ERROR
 
 
 def _verdict(pair: Contrast, p_different: float, p_equivalent: float, higher: bool) -> str:
@@ -44,6 +54,8 @@ def judge(family: Sequence[tuple[Contrast, bool]]) -> list[Judgement]:
     equivalent = holm([pair.p_equivalent for pair, _ in family])
     return [
         Judgement(pair.ratio, _verdict(pair, p_different, p_equivalent, higher), p_different)
+        if pair.model_error is None
+        else Judgement(pair.ratio, _simulated_verdict(pair, pair.model_error, higher), None)
         for (pair, higher), p_different, p_equivalent in zip(family, different, equivalent)
     ]
 

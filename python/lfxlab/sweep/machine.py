@@ -97,7 +97,7 @@ def describe(topology: Topology) -> Json:
     numbers = [cpu.number for cpu in topology.cpus]
     return {
         "host": platform.node(),
-        "user": _user(),
+        "user": user(),
         "kernel": platform.release(),
         **hardware,
         "cpus": numbers,
@@ -131,7 +131,7 @@ def _governor(cpus: list[int]) -> str | None:
     return ",".join(sorted(governors - {""})) or None
 
 
-def _user() -> str:
+def user() -> str:
     try:
         return pwd.getpwuid(os.getuid()).pw_name
     except KeyError:  # containers often run under an id that has no name

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lfxlab import samples, stats
-from lfxlab.report import axes
+from lfxlab.report import axes, simulation
 from lfxlab.report.analysis import Experiment
 from lfxlab.report.figures.spec import MAX_SERIES, Spec
 from lfxlab.report.study import Cell
@@ -58,6 +58,7 @@ class Chart:
     x_title: str
     y_title: str
     panels: list[Panel]
+    label: str  # if simulated
     x_unit: str = ""  # where x is a metric
 
     @property
@@ -65,6 +66,12 @@ class Chart:
         return [p for panel in self.panels for series in panel.series for p in series.points]
 
     def records(self) -> Iterator[Json]:
+        for row in self._rows():
+            if self.label:
+                row["interval"] = "range over seeds"
+            yield simulation.labelled(row, self.label)
+
+    def _rows(self) -> Iterator[Json]:
         x_name = {"tail": "percentile", "memory": "time_s"}.get(self.spec.kind, self.spec.x)
         for number, panel in enumerate(self.panels, 1):
             for series in panel.series:
@@ -112,7 +119,7 @@ def _tail(cell: Cell) -> list[Point]:
     trials = [_percentiles(trial) for trial in cell.ok]
     caveats = "; ".join(cell.caveats)
     return [
-        Point(p, stats.median_interval(trial[p] for trial in trials), len(trials), caveats)
+        Point(p, cell.summarise([trial[p] for trial in trials]), len(trials), caveats)
         for p in PERCENTILES
         if trials and all(p in trial for trial in trials)
     ]
@@ -129,7 +136,7 @@ def _curve(cell: Cell, metric: str) -> list[Point]:
         if step.get(metric) is not None:
             by_length.setdefault(step["task_ns"], []).append(step[metric])
     return [
-        Point(length, stats.median_interval(values), len(values), "; ".join(cell.caveats))
+        Point(length, cell.summarise(values), len(values), "; ".join(cell.caveats))
         for length, values in by_length.items()
     ]
 
@@ -149,7 +156,7 @@ def _memory(cell: Cell) -> list[Point]:
     held = np.array([np.interp(instants, *trial) for trial in trials]).T
     caveats = "; ".join(cell.caveats)
     return [
-        Point(float(instant), stats.median_interval(values.tolist()), len(trials), caveats)
+        Point(float(instant), cell.summarise(values.tolist()), len(trials), caveats)
         for instant, values in zip(instants, held)
     ]
 
@@ -194,7 +201,7 @@ def boundaries(x: str, cells: Sequence[Cell]) -> dict[float, str]:
     beside = {cell.params.get(other, 0) for cell in cells}
     if len(beside) > 1:
         return {}
-    topology, pin = cells[0].system.machine["topology"], cells[0].params.get("pin")
+    topology, pin = cells[0].system.topology, cells[0].params.get("pin")
     marks = []
     # `spread` reaches every socket at once, and `compact` takes SMT siblings from the start.
     if topology["packages"] > 1 and pin != "spread":

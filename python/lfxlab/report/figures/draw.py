@@ -23,6 +23,10 @@ from lfxlab.words import printable
 LOG_SPAN = 30
 TITLE_CHARS_AN_INCH = 10
 LEGEND_CHARS_AN_INCH = 15
+# The label of a simulated figure, as large as its axes' ticks. No option removes it.
+STAMP_POINTS = 7
+STAMP_CHARS_AN_INCH = 16
+STAMP_LINE_INCHES = 0.125
 _WITH_LEGEND = ("line", "tail", "tradeoff", "memory")
 
 
@@ -315,6 +319,20 @@ def _plot_inches(chart: Chart, panel: Panel) -> float:
     return rows[chart.spec.kind] * len(panel.series) + 0.1 if chart.spec.kind in rows else 1.5
 
 
+def _stamp(figure: Any, label: str) -> float:
+    """Adds a strip at the foot for the label; returns its share of the figure's height."""
+    if not label:
+        return 0
+    width, height = figure.get_size_inches()
+    text = f"{printable(label)} Ranges are over seeds only."
+    lines = textwrap.wrap(text, int(STAMP_CHARS_AN_INCH * width), break_on_hyphens=False)
+    strip = STAMP_LINE_INCHES * (len(lines) + 0.5)
+    figure.set_size_inches(width, height + strip)
+    look = {"size": STAMP_POINTS, "weight": "bold", "ha": "center", "va": "bottom"}
+    figure.text(0.5, 0.03 / (height + strip), "\n".join(lines), **look)
+    return float(strip / (height + strip))
+
+
 def _figure(chart: Chart, styles: Mapping[str, Style]) -> Any:
     spec, panels = chart.spec, chart.panels
     across = max(1, min(len(panels), int(spec.width / 3)))
@@ -342,8 +360,9 @@ def _figure(chart: Chart, styles: Mapping[str, Style]) -> Any:
             painter.legend(plot, panel)
     if spec.title:
         figure.suptitle(_wrapped(spec.title, 13 * spec.width))
+    foot = _stamp(figure, chart.label)
     # Laid out once, here, rather than again for each format.
-    ConstrainedLayoutEngine().execute(figure)
+    ConstrainedLayoutEngine(rect=(0, foot, 1, 1 - foot)).execute(figure)
     for plot, wanted in painter.labels:
         labels.place(plot, wanted)
     return figure

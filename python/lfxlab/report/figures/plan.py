@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 from lfxlab import typos
 from lfxlab.catalog import is_wait_option
 from lfxlab.errors import UsageError, unknown
-from lfxlab.report import axes, units
+from lfxlab.report import axes, simulation, units
 from lfxlab.report.analysis import DEFAULT_QUEUE, Experiment
 from lfxlab.report.figures.chart import Chart, Panel, Facet, gather, has_curve, has_memory, facets
 from lfxlab.report.figures.spec import MAX_SERIES, WIDTHS, Spec
-from lfxlab.report.study import Cell
+from lfxlab.report.study import Cell, label_of
 from lfxlab.stats import MIN_TRIALS
 from lfxlab.store import Json
 from lfxlab.words import shortened
@@ -63,7 +63,10 @@ def _tradeoff_note(spec: Spec, first: Experiment) -> str:
     return note
 
 
-def _chart(spec: Spec, section: str, first: Experiment, panels: list[Panel], extra: str) -> Chart:
+def _chart(
+    spec: Spec, section: str, versions: Sequence[Experiment], panels: list[Panel], extra: str
+) -> Chart:
+    first, label = versions[0], label_of(version.cells[0] for version in versions)
     info = first.cells[0].metric_info(spec.y)
     unit, better = ("ns", "lower") if spec.kind == "tail" else (info["unit"], info["better"])
     unit = units.unit_of(spec.y, unit)
@@ -86,7 +89,9 @@ def _chart(spec: Spec, section: str, first: Experiment, panels: list[Panel], ext
     if spec.kind == "heatmap" and better != "none":
         extra += " The better are lighter."
     caption += f"{extra} Medians over trials, with "
-    if any(point.estimate.exploratory for point in points):
+    if label:
+        caption += f"{simulation.SEEDS}. {label}"
+    elif any(point.estimate.exploratory for point in points):
         caption += (
             f"95% intervals, or the range where there are under {MIN_TRIALS} trials (exploratory)."
         )
@@ -99,7 +104,7 @@ def _chart(spec: Spec, section: str, first: Experiment, panels: list[Panel], ext
         )
     x_unit = first.cells[0].metric_info(spec.x)["unit"] if spec.kind == "tradeoff" else ""
     x_unit = units.unit_of(spec.x, x_unit)
-    return Chart(spec, section, caption, unit, better, x_title, y_title, panels, x_unit)
+    return Chart(spec, section, caption, unit, better, x_title, y_title, panels, label, x_unit)
 
 
 def _curve_axis(versions: Sequence[Experiment]) -> str:
@@ -158,7 +163,8 @@ def _overview(experiments: Sequence[Experiment]) -> Iterator[Chart]:
         key=lambda e: (e.cells[0].workload == "throughput", len({c.executor for c in e.cells})),
     )
     spec = Spec("overview", kind="bar", y="tasks_per_s")
-    everything = facets(spec, [e for e in rated if e.name == widest.name])
+    versions = [widest, *(e for e in rated if e.name == widest.name and e is not widest)]
+    everything = facets(spec, [e for e in rated if e in versions])
     panels, extra = [], ""
     for part in _spread(everything, 4):
         series = sorted(gather(spec, part.cells), key=lambda one: -one.points[0].estimate.value)
@@ -173,7 +179,7 @@ def _overview(experiments: Sequence[Experiment]) -> Iterator[Chart]:
         extra += f" These are 4 of {len(everything)} settings."
     if panels:
         spec = replace(spec, width=WIDTHS["page" if len(panels) in (2, 4) else "column"])
-        yield _chart(spec, "Overview", widest, panels, extra)
+        yield _chart(spec, "Overview", versions, panels, extra)
 
 
 def _pages(spec: Spec, parts: Sequence[Facet]) -> list[list[Panel]]:
@@ -209,7 +215,7 @@ def automatic(experiments: Sequence[Experiment]) -> Plan:
             views.append([])
             for number, panels in enumerate(_pages(spec, drawn), 1):
                 page = replace(spec, name=f"{spec.name}-{number}") if number > 1 else spec
-                views[-1].append((name, _chart(page, section, versions[0], panels, "")))
+                views[-1].append((name, _chart(page, section, versions, panels, "")))
     # Every view gets its first figure before any gets a second.
     by_priority = [entry for rank in zip_longest(*views) for entry in rank if entry]
     abridged |= {name for name, _ in by_priority[MAX_FIGURES:]}
@@ -317,4 +323,4 @@ def custom(spec: Spec, experiments: Sequence[Experiment]) -> Chart:
         raise UsageError(
             f"it would have {len(panels)} panels, over {MAX_CUSTOM_PANELS}; narrow it with `where`"
         )
-    return _chart(spec, "Your figures", versions[0], panels, "")
+    return _chart(spec, "Your figures", versions, panels, "")
