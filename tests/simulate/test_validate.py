@@ -24,6 +24,7 @@ from lfxlab.simulate import accuracy  # noqa: E402
 from lfxlab.stats.model_error import factor  # noqa: E402
 from lfxlab.tools import Tools  # noqa: E402
 
+LFX = Path(os.environ.get("LFX_BUILD", ROOT / "build"), "scripts/lfx")
 AGAIN = "run scripts/validate published, local and tables"
 # Enough to read machines with.
 NO_BUILD = Tools(ROOT, ROOT, ROOT, machines=ROOT / "machines")
@@ -134,7 +135,7 @@ USUAL_DRIFT, MOST_DRIFT = 1.15, 1.6
 
 @pytest.fixture(scope="module")
 def tools():
-    found = runpy.run_path(str(Path(os.environ["LFX_BUILD"], "scripts/lfx")))["tools"]
+    found = runpy.run_path(str(LFX))["tools"]
     if not found.simulator:
         pytest.skip("this build has no simulator")
     return found
@@ -178,3 +179,15 @@ def test_the_fit_cannot_be_pointed_at_other_points(tools):
         done = subprocess.run(command, capture_output=True, text=True, timeout=60)
         assert (done.returncode, done.stdout) == (2, "")
         assert "matches no point" in done.stderr
+
+
+@pytest.mark.long
+def test_the_optimist_loses_no_item_when_it_gives_up_at_once(tools, tmp_path):
+    if not Path("/usr/include/atomic_queue").is_dir():
+        pytest.skip("atomic_queue is not installed")
+    flags = "--workload queue --pattern split --producers 1 --workers 3 --seconds 0.1 --warmup 0"
+    command = [LFX, "bench", *flags.split(), "--record", tmp_path / "record"]
+    command += ["--executor", stored.FOLDER / "optimist-b2.cpp", "--", "-DPATIENCE=0"]
+    subprocess.run(command, check=True, capture_output=True, timeout=120)
+    record = json.loads((tmp_path / "record").read_text())
+    assert record["status"] == "ok" and record["metrics"]["failed_ops"] > 0
