@@ -17,9 +17,11 @@ sys.path[:0] = [str(ROOT / "python"), str(ROOT / "scripts")]
 
 import validate_points as stored  # noqa: E402
 import validate_tables as tables  # noqa: E402
+from validate_local import Side, side_at, sides_of  # noqa: E402
 from validate_model import Model, descend  # noqa: E402
 
 from lfxlab.errors import UsageError  # noqa: E402
+from lfxlab.report.states import State  # noqa: E402
 from lfxlab.simulate import accuracy  # noqa: E402
 from lfxlab.stats.model_error import factor  # noqa: E402
 from lfxlab.tools import Tools  # noqa: E402
@@ -121,6 +123,17 @@ def test_the_fit_finds_a_minimum_within_the_limits():
     assert found == pytest.approx({"a": 7, "b": 0.2, "c": 10}, rel=0.05)
 
 
+def test_states_are_parted_as_lfx_machine_parts_them():
+    def sides(*lines_and_shares):
+        return sides_of([State("", (0, 1), share, ns, (1, 1)) for ns, share in lines_and_shares])
+
+    (steady,) = sides((107, 0.93), (67, 0.06), (3000, 0.01))
+    assert side_at(67, [steady]) == steady and side_at(460, [steady]) is None
+    near, far = both = sides((460, 0.5), (107, 0.25), (67, 0.25))
+    assert (near, far) == (Side("near", 107, 0.5), Side("far", 460, 0.5))
+    assert [side_at(ns, both) for ns in (67, 400, 3000)] == [near, far, None]
+
+
 # ---- With the engine
 
 # Few queues, since each takes seconds to compile: CAS and fetch-and-add, on one die and across two.
@@ -128,7 +141,8 @@ SAMPLE = [
     f"{setting} {queue}"
     for setting in ("ryzen-5950x split 8+8 in halves", "ryzen-5825u split 2+2 alternating")
     for queue in ("AtomicQueueB2", "OptimistAtomicQueueB2", "xenium::vyukov_bounded_queue")
-] + [f"state-A {cell} default" for cell in ("empty tasks 1+1", "roundtrip 1+1", "spawn 2")]
+]
+POOL_SAMPLE = ["empty tasks 1+1 default", "roundtrip 1+1 default", "spawn 2 default"]
 # Another compiler emits other accesses, and so moves the figures a little.
 USUAL_DRIFT, MOST_DRIFT = 1.15, 1.6
 
@@ -160,11 +174,12 @@ def test_every_queue_that_can_run_alone_was_measured(tools):
 @pytest.mark.long
 def test_a_sample_comes_out_as_stored_and_the_limits_hold(tools):
     points = {point.name: point for point in simulated("published") + simulated("local")}
-    again = {p.name: p for p in Model(tools).simulate([points[name] for name in SAMPLE], {})}
+    sample = SAMPLE + [f"{simulated('local')[0].source} {cell}" for cell in POOL_SAMPLE]
+    again = {p.name: p for p in Model(tools).simulate([points[name] for name in sample], {})}
     if refused := [point.reason for point in again.values() if math.isnan(point.simulated)]:
         assert any(q["adapter"] and not q.get("path") for q in tools.catalog()["queues"]), refused
         pytest.skip("this build lacks an adapter")
-    drift = {name: factor(points[name].simulated, again[name].simulated) for name in SAMPLE}
+    drift = {name: factor(points[name].simulated, again[name].simulated) for name in sample}
     assert statistics.median(drift.values()) <= USUAL_DRIFT, f"{drift}; {AGAIN}"
     assert max(drift.values()) <= MOST_DRIFT, f"{drift}; {AGAIN}"
     for source in ("ryzen-5950x", "ryzen-5825u"):

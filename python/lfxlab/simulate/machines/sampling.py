@@ -68,7 +68,7 @@ def sample(
         states = States([each.trial] for each in samples)
         held = [next(iter(states.slices(each.trial)), None) for each in samples]
         seen = [state for state in states.all if held.count(state) >= REPEATS]
-        sides = _sides(seen)
+        sides = sides_of(seen)
         state = next((each for each in seen if wanted in (None, sides.get(each))), None)
         kept = [each for each, own in zip(samples, held) if state and own is state]
         counts = Counter(each.job for each in kept)
@@ -97,7 +97,7 @@ def _disturbed(probe: Json) -> bool:
     return bool(statistics.median(ns or 0 for ns in probe["line_ns"]) > DISTURBED_NS)
 
 
-def _sides(states: list[State]) -> dict[State, str]:
+def sides_of(states: list[State]) -> dict[State, str]:
     """Parts the states at the widest gap between their cache lines' round trips."""
     lines = sorted(state.line_ns for state in states if state.line_ns)
     gap, far_ns = max(((b / a, b) for a, b in zip(lines, lines[1:])), default=(1, 0))
