@@ -77,3 +77,22 @@ def test_a_later_format_and_a_plain_folder_are_refused(copy):
         store.load(copy)
     with pytest.raises(UsageError, match="not a result directory"):
         store.load(copy.parent)
+
+
+def test_a_simulated_trial_cannot_be_appended_to_a_measured_result(copy):
+    with (copy / store.TRIALS).open("a") as trials:
+        print(OK + ', "metrics": {}, "simulated": {}}', file=trials)
+    with pytest.raises(UsageError, match="line 15: a simulated trial in a measured result"):
+        store.load(copy)
+
+
+@pytest.mark.parametrize(
+    "label, message",
+    [({"simulated": {}}, "a measured trial in a simulated result"), ({}, "no 'simulated' object")],
+)
+def test_a_simulated_result_needs_its_label_everywhere(copy, label, message):
+    manifest = json.loads((copy / store.MANIFEST).read_text())
+    manifest.update(label, format_version=store.SIMULATED_FORMAT_VERSION)
+    (copy / store.MANIFEST).write_text(json.dumps(manifest))
+    with pytest.raises(UsageError, match=message):
+        store.load(copy)

@@ -61,3 +61,12 @@ def test_a_pasted_dash_in_a_flag_is_named(fake):
 def test_a_load_is_judged_once_it_has_its_rate(lfx):
     lfx.write('workload = "openloop"\nload = 1e-6\nseconds = 0.02\nwarmup = 0\nrepetitions = 1')
     assert "too few samples for a p99 in" in lfx.sweep().stderr.partition("round 0")[0]
+
+
+def test_the_flags_of_a_simulation_are_refused_without_one(fake):
+    fake.write('workload = "throughput"')
+    assert "--jobs is for a simulation" in fake.sweep("--jobs", "2", status=2).stderr
+    assert "--effort is for a simulation" in fake.sweep("--effort", "2", status=2).stderr
+    (fake.folder / "pair.csv").write_text(",\n50,\n")
+    assert "has no simulator" in fake.sweep("--simulate", "pair.csv", status=2).stderr
+    assert not fake.out.exists()

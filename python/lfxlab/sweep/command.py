@@ -38,6 +38,7 @@ from lfxlab.sweep.cells import CellPlan
 from lfxlab.sweep.checks import Checker
 from lfxlab.sweep.measuring import MeasuringRunner
 from lfxlab.sweep.plugins import Plugins
+from lfxlab.sweep.request import Request
 from lfxlab.sweep.runner import Job, Runner
 from lfxlab.sweep.simulating import SimulatingRunner
 from lfxlab.sweep.simulation import MAX_JOBS, Simulation
@@ -161,7 +162,8 @@ def _preview(job: Job, earlier: store.Result | None, runner_of: RunnerOf) -> Non
     runner = runner_of(job, earlier)
     preview.print_cells(runner.cells, runner.pending())
     print(runner.summary(), flush=True)
-    _warn([*preview.power_warnings(runner.cells, "simulated" in job.manifest), *_doubts(job, earlier)])
+    _warn(preview.power_warnings(runner.cells, simulated="simulated" in job.manifest))
+    _warn(_doubts(job, earlier))
 
 
 def _warn(lines: list[str]) -> None:
@@ -187,7 +189,7 @@ def _shard(argument: str) -> tuple[int, int]:
     return int(parts[1]), int(parts[2])
 
 
-def _prepare(args: argparse.Namespace, asked: request.Request, simulation: Simulation | None) -> Job:
+def _prepare(args: argparse.Namespace, asked: Request, simulation: Simulation | None) -> Job:
     """Finds every mistake in the file before anything runs or is written."""
     tools: Tools = args.tools
     loaded = Plugins(tools)

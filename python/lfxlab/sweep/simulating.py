@@ -12,7 +12,7 @@ from lfxlab.sweep.batches import Slot
 from lfxlab.sweep.cells import CellPlan
 from lfxlab.sweep.runner import Job, Runner, say
 from lfxlab.sweep.simulation import Simulation, usable_cpus
-from lfxlab.words import escaped
+from lfxlab.words import escaped, plural
 
 
 class SimulatingRunner(Runner):
@@ -23,7 +23,9 @@ class SimulatingRunner(Runner):
         self._simulation = simulation
 
     def summary(self) -> str:
-        name = f"{self._job.plan.name}, simulated on {escaped(self._simulation.machine.name)}"
+        seeds = max(cell.experiment.repetitions for cell in self.cells)
+        name = f"{self._job.plan.name}, simulated on {escaped(self._simulation.machine.name)} "
+        name += f"with {plural(seeds, 'seed')}"
         at_once = min(self._simulation.jobs, usable_cpus())
         checking_s = self._job.checker.expected_s(self.cells, self._manifest)
         before_s = checking_s + self._gauging_s() / min(at_once, len(self._ungauged()) or 1)
