@@ -131,6 +131,7 @@ if build_tools
   if build_explorer
     subdir('machine')
     subdir('check/explore')
+    subdir('bench/simulate')
   endif
   subdir('scripts')
   install_data('scripts/sweep.sbatch', install_dir: data_dir)

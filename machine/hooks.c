@@ -8,20 +8,7 @@
     __attribute__((visibility("default"))) result name(__VA_ARGS__);                               \
     result name(__VA_ARGS__)
 
-enum {
-    /* A loop with no step in it gives way after this many basic blocks, in case it is a spin. */
-    BLOCKS_IN_A_LONG_STEP = 20000,
-    COST_OF_A_LONG_STEP = 200, /* so that a hundred million blocks are a livelock */
-};
-
 static uintptr_t errno_address; /* one word, which the scheduler keeps apart for each thread */
-
-static VM_STATE uint64_t blocks_run;
-
-uint64_t vm_blocks_run(void)
-{
-    return blocks_run;
-}
 
 HOOK(void, __tsan_init, void)
 {
@@ -32,33 +19,20 @@ HOOK(void, __tsan_init, void)
 
 HOOK(void, __tsan_func_entry, void *caller)
 {
-    vm_current->callers[vm_current->depth++ % VM_CALL_DEPTH] = (uintptr_t)caller;
+    vm_enter_function((uintptr_t)caller);
 }
 
 HOOK(void, __tsan_func_exit, void)
 {
-    vm_current->depth--;
+    vm_leave_function();
 }
 
 HOOK(void, __sanitizer_cov_trace_pc, void)
 {
-    static const vm_module *module = vm_modules;
-    uintptr_t code = VM_CALLER(), offset = code - module->base;
-    if (offset >= module->end - module->base) {
-        unsigned number;
-        if (!vm_module_of(code, &number, &offset))
-            return;
-        module = &vm_modules[number];
-    }
-    module->covered[offset] = 1;
-    blocks_run++;
-    vm_thread *self = vm_current;
-    self->path = (self->path ^ offset) * UINT64_C(0x100000001b3);
-    if (++self->blocks_since_step == BLOCKS_IN_A_LONG_STEP)
-        vm_long_step(code, COST_OF_A_LONG_STEP);
+    vm_enter_block(VM_CALLER());
 }
 
-static void plain(const volatile void *address, size_t size, unsigned manner, uintptr_t code)
+static inline void plain(const volatile void *address, size_t size, unsigned manner, uintptr_t code)
 {
     if ((uintptr_t)address != errno_address)
         vm_access((uintptr_t)address, size, manner, code);

@@ -4,32 +4,10 @@
 
 #include "machine.h"
 
-typedef struct vm_text {
-    char text[96];
-} vm_text;
-
-/*
- * Only the debugging information knows lines and names, so texts hold marks for whoever reads that:
- * "{code:M+0xOFFSET}" is an instruction and "{data:M+0xOFFSET}" a variable, in module M. `code` is
- * a return address, and the mark is of the call before it. Code outside every module is "the
- * scenario".
- */
-vm_text vm_name_code(uintptr_t code);
 /* Of the thread's latest step. */
 vm_text vm_place_of(unsigned thread);
-/* Such as "block 3+16". Blocks of the heap are numbered in order of allocation. */
-vm_text vm_name_address(uintptr_t address);
 /* A number, or the name of what it points at. */
 vm_text vm_name_value(vm_value value, size_t size);
-
-/* The instrumented shared objects, in order of loading. */
-unsigned vm_module_count(void);
-const char *vm_module_path(unsigned module);
-/* False if `address` is in none. */
-bool vm_module_of(uintptr_t address, unsigned *module, uintptr_t *offset);
-
-/* Whether the module that holds this code has thread-local variables. */
-bool vm_uses_thread_locals(uintptr_t code);
 
 /* Calls `visit` with the return address of each __sanitizer_cov_trace_pc that has ever run. */
 void vm_each_covered(void (*visit)(unsigned module, uintptr_t offset, void *context),

@@ -1,7 +1,6 @@
 /*
- * A virtual machine for concurrent C and C++. Code that was compiled with -fsanitize=thread calls
- * it at every access. Its threads are coroutines, so one runs at a time, and wherever more than one
- * thing may happen it asks a chooser. The same answers give the same execution.
+ * The machine that explores. One thread runs at a time, and wherever more than one thing may happen
+ * it asks a chooser. The same answers give the same execution.
  *
  * A *step* is an atomic access, a fence or a call that synchronizes. Threads change only between
  * steps. That hides nothing, since plain accesses that could tell are reported as a data race.
@@ -13,26 +12,10 @@
 #ifndef MACHINE_MACHINE_H
 #define MACHINE_MACHINE_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base.h"
 
 /* In one execution. With one more word, a vector clock then fills a cache line. */
 #define VM_MAX_THREADS 15
-
-#define VM_PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
-
-__extension__ typedef unsigned __int128 vm_value;
-
-/* The compilers' own numbers. */
-typedef enum vm_order {
-    VM_RELAXED,
-    VM_CONSUME, /* taken as acquire, as by every compiler */
-    VM_ACQUIRE,
-    VM_RELEASE,
-    VM_ACQ_REL,
-    VM_SEQ_CST
-} vm_order;
 
 /* ---- Choices */
 
@@ -64,24 +47,6 @@ typedef struct vm_chooser {
 } vm_chooser;
 
 /* ---- For the host */
-
-typedef struct vm_outcome {
-    /*
-     * NULL if all went well. The machine's own are data-race, use-after-free, double-free,
-     * bad-free, out-of-bounds, leak, deadlock, livelock, stall, crash and VM_CANNOT_EXPLORE.
-     */
-    const char *finding;
-    char detail[1024];
-    uintptr_t address;   /* the memory in question, if any */
-    uint64_t steps;      /* since the checkpoint */
-    bool declined;       /* by vm_decline */
-    bool outran_choices; /* a choice was not offered, because `choice_steps` had run out */
-} vm_outcome;
-
-#define VM_CANNOT_EXPLORE "cannot-explore"
-
-/* Opens an instrumented shared object, and runs its constructors. On failure, says why. */
-void *vm_load(const char *path, const char **problem);
 
 /*
  * Between these two, instrumented code may run only inside vm_execute, which starts `body` as
@@ -151,13 +116,6 @@ void vm_store_word(uint64_t *word, uint64_t value, vm_order order);
 uint64_t vm_add_word(uint64_t *word, uint64_t amount, vm_order order);
 void vm_thread_fence(vm_order order);
 
-/*
- * The program's heap. The memory is junk unless `zeroed`, and NULL only for a size that no machine
- * could give. `code` is the place to blame, or 0.
- */
-void *vm_allocate(size_t size, size_t alignment, bool zeroed, uintptr_t code);
-void vm_free(void *memory, uintptr_t code);
-
 typedef struct vm_clock {
     int32_t of[VM_MAX_THREADS]; /* the time of each thread's last step that happens before */
     int32_t fence;              /* the last seq_cst fence that does, as a place in the arena */
@@ -192,18 +150,13 @@ uint64_t vm_blocks_run(void);
 /* False until some access of this execution has departed from sequential consistency. */
 bool vm_was_weak(void);
 
-/* CLOCK_MONOTONIC as the program sees it. Time passes when it is read, or waited for. */
-int64_t vm_now_ns(void);
-/* How much of that has passed because every thread slept, and not by the chooser's wish. */
+/* Time passes when it is read or waited for. So much has because every thread slept. */
 int64_t vm_idle_ns(void);
 
 /* A line in the trace. It costs nothing in an execution that is not traced. */
 void vm_note(const char *format, ...) VM_PRINTF_LIKE(1);
 
-/* Each ends the execution at once, with no check for leaks. `finding` is a literal. */
-_Noreturn void vm_fail(const char *finding, const char *format, ...) VM_PRINTF_LIKE(2);
-_Noreturn void vm_succeed(void);
-/* The same, before the checkpoint, for a program that cannot be set up and so tests nothing. */
+/* vm_succeed, before the checkpoint, for a program that cannot be set up and so tests nothing. */
 _Noreturn void vm_decline(void);
 
 #endif

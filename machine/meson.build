@@ -4,82 +4,123 @@ instrument_args = import('fs').read('flags').split() + cc.get_supported_argument
   '-Wno-tsan',
   '-Wno-builtin-macro-redefined',
 ) + ['-include', meson.current_source_dir() / 'prelude.h']
+simulate_args = instrument_args + ['-O2', '-DLFX_SIMULATED=1']
 instrument_link_args = ['-Wl,-z,now']
 
-machine_dep = declare_dependency(
-  include_directories: '..',
-  # Nothing refers to a stand-in, and only instrumented code to a hook.
-  link_whole: static_library(
-    'machine',
-    files(
-      'atomics.c',
-      'clocks.c',
-      'execution.c',
-      'fences.c',
-      'heap.c',
-      'hooks.c',
-      'leaks.c',
-      'locations.c',
-      'modules.c',
-      'names.c',
-      'races.c',
-      'regions.c',
-      'scheduler.c',
-      'shadow.c',
-      'standins/annotations.c',
-      'standins/arithmetic.c',
-      'standins/c11_threads.c',
-      'standins/clock.c',
-      'standins/conditions.c',
-      'standins/containers.c',
-      'standins/cxx_runtime.c',
-      'standins/exceptions.c',
-      'standins/libatomic.c',
-      'standins/locks.c',
-      'standins/mappings.c',
-      'standins/memory.c',
-      'standins/new_delete.c',
-      'standins/once.c',
-      'standins/printing.c',
-      'standins/process.c',
-      'standins/pthreads.c',
-      'standins/random.c',
-      'standins/rcu.c',
-      'standins/rwlocks.c',
-      'standins/scheduling.c',
-      'standins/semaphores.c',
-      'standins/sorting.c',
-      'standins/standard_exceptions.c',
-      'standins/system_calls.c',
-      'standins/tbb.c',
-      'standins/text.c',
-      'standins/thread_data.c',
-      'tentative.c',
-      'threads.c',
-      'trace.c',
-      'x86_64.c',
-    ),
-    include_directories: '..',
-    # The assembly names C's symbols, and C++'s exceptions pass through the stand-ins.
-    c_args: ['-fno-lto', '-fexceptions'],
-    gnu_symbol_visibility: 'hidden',
-    build_by_default: false,
-  ),
-  link_args: '-rdynamic',
-  dependencies: [threads, dependency('dl')],
+# Compiled once for each model.
+shared_sources = files(
+  'endings.c',
+  'hooks.c',
+  'modules.c',
+  'x86_64.c',
+  'standins/annotations.c',
+  'standins/arithmetic.c',
+  'standins/c11_threads.c',
+  'standins/clock.c',
+  'standins/containers.c',
+  'standins/cxx_runtime.c',
+  'standins/exceptions.c',
+  'standins/libatomic.c',
+  'standins/locks.c',
+  'standins/mappings.c',
+  'standins/memory.c',
+  'standins/new_delete.c',
+  'standins/once.c',
+  'standins/printing.c',
+  'standins/process.c',
+  'standins/pthreads.c',
+  'standins/random.c',
+  'standins/rcu.c',
+  'standins/scheduling.c',
+  'standins/semaphores.c',
+  'standins/sorting.c',
+  'standins/standard_exceptions.c',
+  'standins/system_calls.c',
+  'standins/tbb.c',
+  'standins/text.c',
+  'standins/thread_data.c',
+)
+weak_sources = files(
+  'weak/affinity.c',
+  'weak/atomics.c',
+  'weak/clocks.c',
+  'weak/conditions.c',
+  'weak/coverage.c',
+  'weak/execution.c',
+  'weak/fences.c',
+  'weak/heap.c',
+  'weak/leaks.c',
+  'weak/locations.c',
+  'weak/locks.c',
+  'weak/names.c',
+  'weak/races.c',
+  'weak/regions.c',
+  'weak/rwlocks.c',
+  'weak/scheduler.c',
+  'weak/shadow.c',
+  'weak/tentative.c',
+  'weak/threads.c',
+  'weak/time.c',
+  'weak/trace.c',
+)
+timed_sources = files(
+  'timed/affinity.c',
+  'timed/coherence.c',
+  'timed/heap.c',
+  'timed/kernel.c',
+  'timed/locks.c',
+  'timed/machine.c',
+  'timed/profile.c',
+  'timed/regions.c',
+  'timed/sleep.c',
+  'timed/system.c',
+  'timed/threads.c',
+  'timed/turns.c',
 )
 
-# The library's own sources, as the machine runs them.
-liblfx_explored = shared_library(
-  'lfx-explored',
-  library_sources,
-  c_args: library_args + instrument_args,
-  link_args: instrument_link_args,
-  include_directories: private_include,
-  dependencies: library_deps,
-  gnu_symbol_visibility: 'hidden',
-  override_options: ['b_lundef=false', 'b_asneeded=true', 'b_lto=false'],
-  install: true,
-  install_dir: get_option('libdir') / 'lfx',
-)
+machine_deps = {}
+foreach model, row : {'weak': [weak_sources, [], []], 'timed': [timed_sources, ['-DVM_TIMED'], [hwloc]]}
+  machine_deps += {
+    model: declare_dependency(
+      include_directories: '..',
+      # Nothing refers to a stand-in, and only instrumented code to a hook.
+      link_whole: static_library(
+        model,
+        shared_sources + row[0],
+        include_directories: '..',
+        # The assembly names C's symbols, and C++'s exceptions pass through the stand-ins.
+        c_args: ['-fno-lto', '-fexceptions'] + row[1],
+        dependencies: row[2],
+        gnu_symbol_visibility: 'hidden',
+        build_by_default: false,
+      ),
+      link_args: '-rdynamic',
+      dependencies: [threads, dependency('dl')] + row[2],
+    ),
+  }
+endforeach
+machine_dep = machine_deps['weak']
+
+# The library's own sources, as each model runs them.
+instrumented_library = {
+  'link_args': instrument_link_args,
+  'override_options': ['b_lundef=false', 'b_asneeded=true', 'b_lto=false'],
+  'install': true,
+  'install_dir': get_option('libdir') / 'lfx',
+}
+machine_libraries = {}
+foreach name, args : {'explored': instrument_args, 'simulated': simulate_args}
+  machine_libraries += {
+    name: shared_library(
+      'lfx-' + name,
+      library_sources,
+      c_args: library_args + args,
+      include_directories: private_include,
+      dependencies: library_deps,
+      gnu_symbol_visibility: 'hidden',
+      kwargs: instrumented_library,
+    ),
+  }
+endforeach
+liblfx_explored = machine_libraries['explored']
 install_data('flags', 'prelude.h', install_dir: data_dir / 'machine')

@@ -57,6 +57,16 @@ bool vm_module_of(uintptr_t address, unsigned *module, uintptr_t *offset)
     return false;
 }
 
+vm_text vm_name_code(uintptr_t code)
+{
+    vm_text name = {"the scenario"};
+    unsigned module;
+    uintptr_t offset;
+    if (vm_module_of(code, &module, &offset))
+        (void)snprintf(name.text, sizeof name.text, "{code:%u+0x%zx}", module, offset - 1);
+    return name;
+}
+
 bool vm_uses_thread_locals(uintptr_t code)
 {
     unsigned module;
@@ -149,15 +159,27 @@ static bool is_visible(uintptr_t function)
            vm_module_of(function, &module, &offset);
 }
 
+static const vm_stand_in *row_of(const char *name)
+{
+    const vm_stand_in *family = NULL;
+    for (const vm_stand_in *row = __start_vm_stand_ins; row < __stop_vm_stand_ins; row++) {
+        size_t same = 0;
+        while (name[same] && name[same] == row->name[same])
+            same++;
+        if (name[same] == row->name[same])
+            return row;
+        family = row->name[same] == '*' ? row : family;
+    }
+    return family;
+}
+
 static void redirect(void **slot, const char *name, unsigned type)
 {
-    for (const vm_stand_in *row = __start_vm_stand_ins; row < __stop_vm_stand_ins; row++) {
-        if (strcmp(row->name, name) == 0) {
-            if (row->function)
-                memcpy(slot, &row->function, sizeof *slot);
-            return;
-        }
-    }
+    const vm_stand_in *row = row_of(name);
+    if (row && row->function)
+        memcpy(slot, &row->function, sizeof *slot);
+    if (row)
+        return;
     if (!*slot || type == STT_OBJECT || type == STT_TLS || is_visible((uintptr_t)*slot))
         return;
     if (stub_count == VM_STUBS) {

@@ -4,7 +4,8 @@
  * It has the assembler turn x86's two full fences, `mfence` and a locked instruction that changes
  * nothing on the stack, into a call of the machine. Any other use of `lock` would be taken for such
  * a fence too, so the compiler's output must first be searched for one, and refused. `rdtsc`
- * becomes a reading of the machine's clock.
+ * becomes a reading of the machine's clock. For a simulation, which also has -DLFX_SIMULATED,
+ * `pause` becomes a call too.
  */
 #ifndef LFX_MACHINE_PRELUDE_H
 #define LFX_MACHINE_PRELUDE_H
@@ -65,7 +66,36 @@ __asm__(".macro mfence\n"
         ".macro lock instruction:vararg\n"
         "   mfence\n"
         ".endm\n");
+
+#ifdef LFX_SIMULATED
+__asm__(".macro pause\n"
+        "   lea -128(%rsp), %rsp\n"
+        "   call *lfx_vm_assembly_pause@GOTPCREL(%rip)\n"
+        "   lea 128(%rsp), %rsp\n"
+        ".endm\n"
+        /* Its older spellings are `rep nop` and `rep; nop`. */
+        ".macro rep instruction:vararg\n"
+        "   .ifb \\instruction\n pause\n .endif\n"
+        "   .ifc \\instruction,nop\n pause\n .endif\n"
+        "   .byte 0xf3\n"
+        "   \\instruction\n"
+        ".endm\n");
+#endif
 /* clang-format on */
+#endif
+
+#ifdef LFX_SIMULATED
+#ifdef __cplusplus
+extern "C" {
+#endif
+__attribute__((visibility("default"), nothrow)) void lfx_vm_pause(void);
+/* Takes as long as so many steps of lfx_bench_steps. */
+__attribute__((visibility("default"), nothrow)) void lfx_vm_work(__UINT64_TYPE__ steps);
+#ifdef __cplusplus
+}
+#endif
+/* Far quicker for the host than the assembler's way, which has to keep every register. */
+#define __builtin_ia32_pause() lfx_vm_pause()
 #endif
 
 #endif

@@ -42,8 +42,8 @@ __asm__(
     "   jmp vm_unknown_call\n"
 
     /*
-     * What prelude.h turns a fence or an rdtsc into. The compiler expects no call there, so every
-     * register is kept: 0xe7 asks xsave for the x87, SSE, AVX and AVX-512 ones.
+     * What prelude.h turns a fence, a pause or an rdtsc into. The compiler expects no call there, so
+     * every register is kept: 0xe7 asks xsave for the x87, SSE, AVX and AVX-512 ones.
      */
     ".macro begin_keeping name\n"
     ".globl \\name\n.type \\name, @function\n"
@@ -66,6 +66,11 @@ __asm__(
     "begin_keeping lfx_vm_assembly_fence\n"
     "   mov $5, %edi; mov 8(%rbp), %rsi; call vm_fence\n" /* 5 is VM_SEQ_CST */
     "end_keeping\n"
+#ifdef VM_TIMED
+    "begin_keeping lfx_vm_assembly_pause\n"
+    "   call lfx_vm_pause\n"
+    "end_keeping\n"
+#endif
     "begin_keeping lfx_vm_assembly_ticks\n"
     "   mov 8(%rbp), %rdi; call vm_read_ticks\n"
     "   mov %eax, %edx; shr $32, %rax\n"

@@ -2,7 +2,7 @@
 
 #include "bench_config.h"
 #include "cli/registry.h"
-#include "harness/meter.h"
+#include "harness/counters.h"
 #include "harness/support.h"
 #include "revision.h"
 #if HAVE_JDK

@@ -13,6 +13,7 @@ struct technique {
     int64_t page_draws; /* sets of physical pages that a sliced window goes through; see pages.h */
     int64_t timer_slack_ns;
     bool counters;
+    int64_t warmup_ns, window_ns; /* if the second is not 0, in place of the parameters */
 };
 
 struct request {

@@ -37,6 +37,9 @@ static const void *library_of(const char *symbol)
 
 static const char *find_obstacle(void)
 {
+#ifdef LFX_SIMULATED
+    return "a simulation does not follow memory";
+#endif
     if (!MAPPINGS_ARE_SEEN)
         return "a sanitizer has replaced malloc and mmap";
     if (!__GLIBC_PREREQ(2, 33))

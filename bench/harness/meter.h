@@ -4,10 +4,13 @@
 
 #include "harness/outcome.h"
 
-#include <lfx/catalog.h>
-#include <lfx/queue.h>
+#define NOTHING_FINISHED "no task finished in the window"
 
 enum { HARDWARE_EVENTS = 3, LIBRARY_EVENTS = 3 };
+#define LIBRARY_METRICS                                                                            \
+    {                                                                                              \
+        "locked_per_task", "failed_cas_per_task", "syscalls_per_task"                              \
+    }
 
 /* Running totals, or a sum of their rises. */
 struct reading {
@@ -21,19 +24,10 @@ struct reading {
     uint64_t library[LIBRARY_EVENTS];
 };
 
-/* Call before starting threads: hardware counters follow only those started afterwards. */
-void meter_open(bool hardware_counters);
-
 struct reading meter_read(int64_t producer_cpu_ns);
 
 void meter_add(struct reading *sum, const struct reading *first, const struct reading *last);
 
 void meter_report(const struct reading *sum, double tasks, struct outcome *outcome);
-
-/* Takes back the counts that miss part of this executor. `queue` is NULL for a peer. */
-void meter_withhold_partial_counts(const lfx_queue *queue, struct outcome *outcome);
-
-/* Whether the loaded liblfx counts its locked instructions, failed CAS and system calls. */
-bool library_is_instrumented(void);
 
 #endif

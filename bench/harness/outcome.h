@@ -11,7 +11,8 @@ enum trial_status { TRIAL_OK, TRIAL_UNSUPPORTED, TRIAL_FAILED, TRIAL_INVALID };
 struct outcome {
     enum trial_status status;
     lfx_message reason;
-    bool stuck;      /* threads could not be stopped, so the process can measure nothing more */
+    bool stuck;          /* threads could not be stopped, so the process can measure nothing more */
+    uint64_t progressed; /* in the window: tasks, or whatever else the workload counts */
     json_t *figures; /* by metric: a number, a boolean, or a string that says why there is none */
     json_t *details; /* further fields of the record */
 };

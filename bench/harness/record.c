@@ -1,7 +1,7 @@
 #include "harness/record.h"
 
 #include "harness/condition.h"
-#include "harness/meter.h"
+#include "harness/counters.h"
 #include "harness/support.h"
 
 #include <stdlib.h>

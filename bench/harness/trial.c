@@ -267,6 +267,10 @@ static struct trial *create_trial(const struct cell *cell, struct outcome *outco
         .warmup_ns = (int64_t)(lfx_param_float(params, "warmup") * 1e9),
         .window_ns = (int64_t)(lfx_param_float(params, "seconds") * 1e9),
     };
+    if (cell->request->technique.window_ns) {
+        trial->shared.warmup_ns = cell->request->technique.warmup_ns;
+        trial->shared.window_ns = cell->request->technique.window_ns;
+    }
     trial->cell = cell;
     trial->queue = attaching_observe(cell->queue);
     trial->created_ns = now_ns();
@@ -472,7 +476,7 @@ void trial_run(const struct cell *cell, struct outcome *outcome)
     task_ran_on_unknown_thread = false;
     struct trial *trial = create_trial(cell, outcome);
     trial->numa_nodes = numa_nodes;
-    meter_open(cell->request->technique.counters);
+    counters_open(cell->request->technique.counters);
     for (size_t step = 0; step < COUNT_OF(steps) && !failure_of(trial); step++)
         steps[step](trial);
     clean_up(trial);

@@ -9,9 +9,9 @@
 #define BENCH_TRIAL_H
 
 #include "harness/cell.h"
+#include "harness/counters.h"
 #include "harness/footprint.h"
 #include "harness/ledger.h"
-#include "harness/meter.h"
 #include "harness/throttle.h"
 
 /* The harness's record of a producer or a worker. */

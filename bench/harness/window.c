@@ -176,12 +176,13 @@ void window_report(struct trial *trial)
     struct outcome *outcome = trial->outcome;
     double completed = (double)trial->shared.completed;
     double window_ns = (double)trial->shared.measured_ns;
+    outcome->progressed = trial->shared.progressed;
     outcome_count(outcome, "completed", trial->shared.completed);
     outcome_number(outcome, "window_s", window_ns / 1e9);
     outcome_number(outcome, "tasks_per_s", completed * 1e9 / window_ns);
     report_fairness(trial);
     meter_report(&trial->sum.reading, completed, outcome);
-    meter_withhold_partial_counts(trial->cell->queue, outcome);
+    counters_withhold_partial(trial->cell->queue, outcome);
 
     if (trial->work.steps_per_ns > 0)
         outcome_number(outcome, "work_rate", trial->work.steps_per_ns);

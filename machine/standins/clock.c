@@ -1,25 +1,10 @@
-/* Clocks and sleeps, in the machine's own time. Every clock is the same one. */
+/* Clocks and sleeps, in the machine's own time. */
 #include "machine/standins/clock.h"
 
 #include <errno.h>
 #include <sys/time.h>
 
-enum {
-    NS_PER_US = 1000,
-    READING_NS = 1000,
-    /*
-     * A thread that keeps reading the clock is waiting for it, so its readings take ever longer.
-     * One weighs more if the thread has changed nothing since the last.
-     */
-    IDLE_READING = 4,
-    BUSY_READING = 1,
-    WAITING_WEIGHT = 64,
-    WEIGHT_TO_DOUBLE = 8,
-    /* 18 minutes: a year passes in 30,000 readings, and a livelock's million do not overflow. */
-    MOST_DOUBLINGS = 30,
-};
-
-static VM_STATE uint16_t changes_at_reading[VM_MAX_THREADS];
+enum { NS_PER_US = 1000 };
 
 int64_t vm_ns_of(const struct timespec *time)
 {
@@ -35,30 +20,6 @@ int64_t vm_read_time(const struct timespec *time, uintptr_t code)
     return time->tv_nsec < 0 || time->tv_nsec >= VM_NS_PER_S ? -1 : vm_ns_of(time);
 }
 
-/* A step, since the order of two threads' readings shows in their values. */
-static int64_t read_clock(uintptr_t code)
-{
-    vm_thread *self = vm_current;
-    bool idle = changes_at_reading[self->id] == self->changes;
-    changes_at_reading[self->id] = self->changes;
-    self->clock_watching += idle ? IDLE_READING : BUSY_READING;
-    unsigned doublings = 0;
-    if (self->clock_watching > WAITING_WEIGHT) {
-        doublings = (self->clock_watching - WAITING_WEIGHT) / WEIGHT_TO_DOUBLE;
-        self->yielding |= idle;
-    }
-    vm_step(code);
-    vm_pass_time((int64_t)READING_NS << (doublings < MOST_DOUBLINGS ? doublings : MOST_DOUBLINGS));
-    return vm_now_ns();
-}
-
-/* Code takes the low bits for random, so they vary, by less than a reading takes. */
-uint64_t vm_read_ticks(uintptr_t code)
-{
-    uint64_t ns = (uint64_t)read_clock(code);
-    return ns + (ns * UINT64_C(0x9e3779b97f4a7c15) >> 32) % READING_NS;
-}
-
 static void give_time(struct timespec *to, int64_t ns, uintptr_t code)
 {
     vm_access((uintptr_t)to, sizeof *to, VM_WRITES, code);
@@ -67,8 +28,7 @@ static void give_time(struct timespec *to, int64_t ns, uintptr_t code)
 
 static int stand_in_clock_gettime(clockid_t clock, struct timespec *now)
 {
-    (void)clock;
-    give_time(now, read_clock(VM_CALLER()), VM_CALLER());
+    give_time(now, vm_read_clock(clock, VM_CALLER()), VM_CALLER());
     return 0;
 }
 VM_STAND_IN(clock_gettime, stand_in_clock_gettime);
@@ -84,7 +44,7 @@ VM_STAND_IN(clock_getres, stand_in_clock_getres);
 
 static int stand_in_timespec_get(struct timespec *now, int base)
 {
-    give_time(now, read_clock(VM_CALLER()), VM_CALLER());
+    give_time(now, vm_read_clock(CLOCK_MONOTONIC, VM_CALLER()), VM_CALLER());
     return base;
 }
 VM_STAND_IN(timespec_get, stand_in_timespec_get);
@@ -93,7 +53,7 @@ static int stand_in_gettimeofday(struct timeval *now, void *zone)
 {
     if (zone)
         vm_refuse(VM_CALLER(), "gettimeofday's time zone");
-    int64_t ns = read_clock(VM_CALLER());
+    int64_t ns = vm_read_clock(CLOCK_MONOTONIC, VM_CALLER());
     vm_access((uintptr_t)now, sizeof *now, VM_WRITES, VM_CALLER());
     *now = (struct timeval){ns / VM_NS_PER_S, ns % VM_NS_PER_S / NS_PER_US};
     return 0;
@@ -102,7 +62,7 @@ VM_STAND_IN(gettimeofday, stand_in_gettimeofday);
 
 static time_t stand_in_time(time_t *copy)
 {
-    time_t now = read_clock(VM_CALLER()) / VM_NS_PER_S;
+    time_t now = vm_read_clock(CLOCK_MONOTONIC, VM_CALLER()) / VM_NS_PER_S;
     if (copy) {
         vm_access((uintptr_t)copy, sizeof *copy, VM_WRITES, VM_CALLER());
         *copy = now;
@@ -113,28 +73,16 @@ VM_STAND_IN(time, stand_in_time);
 
 static clock_t stand_in_clock(void)
 {
-    return read_clock(VM_CALLER()) / (VM_NS_PER_S / CLOCKS_PER_SEC);
+    return vm_read_clock(CLOCK_PROCESS_CPUTIME_ID, VM_CALLER()) / (VM_NS_PER_S / CLOCKS_PER_SEC);
 }
 VM_STAND_IN(clock, stand_in_clock);
 
 static int64_t stand_in_chrono_now(void)
 {
-    return read_clock(VM_CALLER());
+    return vm_read_clock(CLOCK_MONOTONIC, VM_CALLER());
 }
 VM_STAND_IN(_ZNSt6chrono3_V212steady_clock3nowEv, stand_in_chrono_now);
 VM_STAND_IN(_ZNSt6chrono3_V212system_clock3nowEv, stand_in_chrono_now);
-
-static void let_others_run(uintptr_t code)
-{
-    vm_current->yielding = true;
-    vm_step(code);
-}
-
-void vm_yield_at(uintptr_t code)
-{
-    vm_record_system(code, NULL, "yields");
-    let_others_run(code);
-}
 
 static int stand_in_sched_yield(void)
 {
@@ -144,12 +92,9 @@ static int stand_in_sched_yield(void)
 VM_STAND_IN(sched_yield, stand_in_sched_yield);
 VM_STAND_IN(pthread_yield, stand_in_sched_yield);
 
-/* No length of sleep makes another thread finish, so a sleep is only a yield that takes time. */
 static int nap(int64_t duration_ns, uintptr_t code)
 {
-    vm_record_system(code, NULL, "naps");
-    vm_pass_time(duration_ns > 0 ? duration_ns : 0);
-    let_others_run(code);
+    vm_sleep_for(duration_ns > 0 ? duration_ns : 0, code);
     return 0;
 }
 

@@ -13,11 +13,7 @@ int64_t vm_ns_of(const struct timespec *time);
 /* The same, as a read by the program. -1 if its nanoseconds are out of range. */
 int64_t vm_read_time(const struct timespec *time, uintptr_t code);
 
-/* For x86_64.c: what `rdtsc` gives. */
-uint64_t vm_read_ticks(uintptr_t code);
-
 /* Returns 0 or EINVAL. */
 int vm_nap(const struct timespec *time, bool absolute, uintptr_t code);
-void vm_yield_at(uintptr_t code);
 
 #endif

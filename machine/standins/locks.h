@@ -7,23 +7,28 @@
 
 #include <pthread.h>
 
-/* locks.c. Using a lock is like an atomic access to it: that races only with its making and end. */
+/* Using a lock is like an atomic access to it: that races only with its making and end. */
 void vm_step_on(const void *lock, uintptr_t code);
 /* Clears it, as a plain write. */
 void vm_init_lock(void *lock, size_t size, uintptr_t code);
 /* Sleeps until a wake of `lock`, or until the deadline if that is not NULL. */
 int vm_wait_on(const void *lock, const struct timespec *deadline, const char *what, uintptr_t code);
-/* `what` completes "thread N". */
-_Noreturn void vm_fail_misuse(const void *lock, const char *what, uintptr_t code);
 
 int vm_mutex_lock(pthread_mutex_t *mutex, const struct timespec *deadline, uintptr_t code);
 int vm_mutex_trylock(pthread_mutex_t *mutex, uintptr_t code);
 int vm_mutex_unlock(pthread_mutex_t *mutex, uintptr_t code);
-/* The last with no step, for a caller that has just taken one. */
-int vm_mutex_release(pthread_mutex_t *mutex, uintptr_t code);
 int vm_mutex_destroy(pthread_mutex_t *mutex, uintptr_t code);
 
-/* conditions.c */
+enum { VM_SPIN_HELD, VM_SPIN_FREE }; /* as on x86, where a lock that was only zeroed is held */
+int vm_spin_lock(int *lock, uintptr_t code);
+int vm_spin_trylock(int *lock, uintptr_t code);
+int vm_spin_unlock(int *lock, uintptr_t code);
+
+int vm_rwlock_lock(pthread_rwlock_t *lock, bool writes, const struct timespec *deadline,
+                   uintptr_t code);
+int vm_rwlock_try(pthread_rwlock_t *lock, bool writes, uintptr_t code);
+int vm_rwlock_unlock(pthread_rwlock_t *lock, uintptr_t code);
+
 int vm_condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex,
                       const struct timespec *deadline, uintptr_t code);
 void vm_condition_wake(pthread_cond_t *condition, unsigned most, uintptr_t code);

@@ -1,5 +1,5 @@
 /* Anonymous mappings, as blocks of the heap: a late use and a leak are found as for malloc. */
-#include "machine/heap.h"
+#include "machine/runtime.h"
 
 #include <errno.h>
 #include <string.h>
@@ -36,9 +36,7 @@ static int stand_in_munmap(void *memory, size_t size)
 {
     if ((uintptr_t)memory % PAGE || size == 0)
         return failure(EINVAL);
-    unsigned owner = vm_owner_of((uintptr_t)memory);
-    const vm_block *block = owner ? vm_block_numbered(owner) : NULL;
-    if (block && block->start == memory && block->size == whole_pages(size))
+    if (vm_is_block(memory, whole_pages(size)))
         vm_free(memory, VM_CALLER());
     else
         vm_refuse(VM_CALLER(), "an munmap of other than one whole mapping");

@@ -2,6 +2,7 @@
 #include "machine/standins/memory.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -59,19 +60,12 @@ static int stand_in_posix_memalign(void **made, size_t alignment, size_t size)
 }
 VM_STAND_IN(posix_memalign, stand_in_posix_memalign);
 
-/* A constructor may call any library, and keep what that allocates. */
-static void refuse_if_of_host(const void *memory, uintptr_t code)
-{
-    extern char _end[]; /* NOLINT(bugprone-reserved-identifier): the linker's name */
-    if ((uintptr_t)memory >= (uintptr_t)_end && (uintptr_t)memory < (uintptr_t)sbrk(0))
-        vm_fail(VM_CANNOT_EXPLORE, "memory from a library that is not instrumented, at %s",
-                vm_name_code(code).text);
-}
-
 void vm_free_for_program(void *memory, uintptr_t code)
 {
-    refuse_if_of_host(memory, code);
-    vm_free(memory, code);
+    if (vm_is_of_host(memory, code))
+        free(memory);
+    else
+        vm_free(memory, code);
 }
 
 static void stand_in_free(void *memory)
@@ -82,7 +76,8 @@ VM_STAND_IN(free, stand_in_free);
 
 static void *reallocate(void *old, size_t size, uintptr_t code)
 {
-    refuse_if_of_host(old, code);
+    if (vm_is_of_host(old, code))
+        return realloc(old, size);
     size_t old_size = old ? vm_allocated_size(old, code) : 0;
     void *memory = old && size == 0 ? NULL : allocate(size, 1, false, code);
     if (memory && old)

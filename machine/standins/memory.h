@@ -3,7 +3,7 @@
 
 #include "machine/runtime.h"
 
-/* vm_free, except that memory of the host's heap is refused, and not taken for a bad free. */
+/* vm_free, except that memory of the host's heap is not taken for a bad free. */
 void vm_free_for_program(void *memory, uintptr_t code);
 
 #endif

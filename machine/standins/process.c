@@ -5,13 +5,14 @@
 
 static long stand_in_sysconf(int name)
 {
-    return name == _SC_NPROCESSORS_ONLN || name == _SC_NPROCESSORS_CONF ? VM_CPUS : sysconf(name);
+    return name == _SC_NPROCESSORS_ONLN || name == _SC_NPROCESSORS_CONF ? vm_cpu_count()
+                                                                        : sysconf(name);
 }
 VM_STAND_IN(sysconf, stand_in_sysconf);
 
 static int stand_in_get_nprocs(void)
 {
-    return VM_CPUS;
+    return (int)vm_cpu_count();
 }
 VM_STAND_IN(get_nprocs, stand_in_get_nprocs);
 VM_STAND_IN(get_nprocs_conf, stand_in_get_nprocs);
@@ -19,7 +20,7 @@ VM_STAND_IN(_ZNSt6thread20hardware_concurrencyEv, stand_in_get_nprocs);
 
 static int stand_in_sched_getcpu(void)
 {
-    return (int)(vm_current->id % VM_CPUS);
+    return (int)vm_current_cpu();
 }
 VM_STAND_IN(sched_getcpu, stand_in_sched_getcpu);
 

@@ -1,7 +1,6 @@
 /* Starting, joining and leaving threads, by pthreads and by std::thread. */
 #include "machine/standins/pthreads.h"
 
-#include "machine/regions.h"
 #include "machine/standins/exceptions.h"
 
 #include <errno.h>
@@ -24,6 +23,14 @@ pthread_t vm_pthread_self(void)
     return handle_of(vm_current->id);
 }
 VM_STAND_IN(pthread_self, vm_pthread_self);
+
+vm_thread *vm_thread_of(pthread_t handle)
+{
+    for (unsigned thread = 0; thread < vm_thread_count; thread++)
+        if (handle == handle_of(thread))
+            return &vm_threads[thread];
+    return NULL;
+}
 
 static void enter(void *argument)
 {
@@ -57,6 +64,8 @@ static int stand_in_create(pthread_t *made, const pthread_attr_t *attributes,
     if (attributes)
         pthread_attr_getdetachstate(attributes, &state);
     int error = vm_pthread_create(made, run, argument, VM_CALLER());
+    if (!error && attributes)
+        vm_apply_attributes(vm_thread_of(*made), attributes);
     return error || state == PTHREAD_CREATE_JOINABLE ? error
                                                      : vm_pthread_detach(*made, VM_CALLER());
 }
@@ -70,11 +79,10 @@ VM_HARMLESS(pthread_attr_setstacksize);
 /* A thread may be joined or detached only once. */
 static unsigned claim(pthread_t handle, const char *verb, uintptr_t code)
 {
-    for (unsigned thread = 0; thread < vm_thread_count; thread++) {
-        if (handle == handle_of(thread) && started[thread].joinable) {
-            started[thread].joinable = false;
-            return thread;
-        }
+    const vm_thread *thread = vm_thread_of(handle);
+    if (thread && started[thread->id].joinable) {
+        started[thread->id].joinable = false;
+        return thread->id;
     }
     vm_fail("contract", "thread %u %s a thread that is not joinable, at %s", vm_current->id, verb,
             vm_name_code(code).text);
@@ -99,6 +107,17 @@ static int stand_in_join(pthread_t handle, void **result)
     return vm_pthread_join(handle, result, VM_CALLER());
 }
 VM_STAND_IN(pthread_join, stand_in_join);
+
+static int stand_in_tryjoin(pthread_t handle, void **result)
+{
+    vm_step(VM_CALLER());
+    const vm_thread *thread = vm_thread_of(handle);
+    if (!thread || thread->state == VM_ENDED)
+        return vm_pthread_join(handle, result, VM_CALLER());
+    vm_saw(VM_CALLER(), handle, EBUSY);
+    return EBUSY;
+}
+VM_STAND_IN(pthread_tryjoin_np, stand_in_tryjoin);
 
 int vm_pthread_detach(pthread_t handle, uintptr_t code)
 {

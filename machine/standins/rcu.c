@@ -44,16 +44,18 @@ static void leave(flavour *rcu, uintptr_t code)
 static void synchronize(flavour *rcu, uintptr_t code)
 {
     vm_fence(VM_SEQ_CST, code);
+    vm_pay_for_membarrier();
     vm_record_system(code, NULL, "begins a grace period");
     vm_release(&rcu->period_began);
-    unsigned awaited[VM_MAX_THREADS];
-    for (unsigned thread = 0; thread < VM_MAX_THREADS; thread++)
+    unsigned awaited[VM_MAX_THREADS], threads = vm_thread_count;
+    for (unsigned thread = 0; thread < threads; thread++)
         awaited[thread] = rcu->sections_ended[thread] + (rcu->depth[thread] > 0);
-    for (unsigned thread = 0; thread < VM_MAX_THREADS; thread++)
+    for (unsigned thread = 0; thread < threads; thread++)
         while (rcu->sections_ended[thread] < awaited[thread])
             vm_wait((vm_sleep){&rcu->depth[thread], VM_ANY_TAG, VM_NEVER, false, "a grace period"},
                     code);
     vm_acquire(&rcu->section_ended);
+    vm_pay_for_membarrier();
     vm_fence(VM_SEQ_CST, code);
 }
 

@@ -1,7 +1,7 @@
 /*
- * What the kernel keeps for each thread: its signal mask, name, CPUs and priority. No signal ever
- * arrives here and the chooser alone schedules, so every thread reads the defaults, and a change
- * succeeds and is forgotten. None of these is a step.
+ * What the kernel keeps for each thread: its signal mask, name and priority. No signal ever arrives
+ * here and all threads are equal, so every thread reads the defaults, and a change succeeds and is
+ * forgotten. None of these is a step.
  */
 #include "machine/runtime.h"
 
@@ -11,7 +11,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-enum { NAME_BYTES = 16, DEFAULT_TIMER_SLACK_NS = 50000, PROCESS_ID = 1000 };
+enum { NAME_BYTES = 16, DEFAULT_TIMER_SLACK_NS = 50000 };
 
 static void clear(void *memory, size_t size, uintptr_t code)
 {
@@ -21,13 +21,13 @@ static void clear(void *memory, size_t size, uintptr_t code)
 
 static pid_t stand_in_getpid(void)
 {
-    return PROCESS_ID;
+    return VM_PROCESS_ID;
 }
 VM_STAND_IN(getpid, stand_in_getpid);
 
 static pid_t stand_in_gettid(void)
 {
-    return PROCESS_ID + (pid_t)vm_current->id;
+    return VM_PROCESS_ID + (pid_t)vm_current->id;
 }
 VM_STAND_IN(gettid, stand_in_gettid);
 
@@ -35,9 +35,6 @@ static int succeed(void)
 {
     return 0;
 }
-VM_STAND_IN(pthread_attr_setaffinity_np, succeed);
-VM_STAND_IN(pthread_setaffinity_np, succeed);
-VM_STAND_IN(sched_setaffinity, succeed);
 VM_STAND_IN(pthread_setname_np, succeed);
 VM_STAND_IN(pthread_setschedparam, succeed);
 VM_STAND_IN(setpriority, succeed);
@@ -67,16 +64,6 @@ VM_HARMLESS(sigemptyset);
 VM_HARMLESS(sigfillset);
 VM_HARMLESS(sigismember);
 
-static int stand_in_sched_getaffinity(pid_t thread, size_t size, cpu_set_t *cpus)
-{
-    (void)thread;
-    clear(cpus, size, VM_CALLER());
-    for (size_t cpu = 0; cpu < VM_CPUS; cpu++)
-        CPU_SET_S(cpu, size, cpus);
-    return 0;
-}
-VM_STAND_IN(sched_getaffinity, stand_in_sched_getaffinity);
-VM_STAND_IN(pthread_getaffinity_np, stand_in_sched_getaffinity);
 VM_HARMLESS(__sched_cpucount);
 
 /* On x86-64 a variadic function's integers come in the same registers as these. */

@@ -48,7 +48,7 @@ static int stand_in_sem_post(semaphore *self)
     vm_record_system(VM_CALLER(), self, "posts to");
     vm_release(self);
     vm_changed();
-    vm_wake(self, VM_ANY_TAG, VM_MAX_THREADS);
+    vm_wake(self, VM_ANY_TAG, VM_WAKES_FOR_ONE);
     return 0;
 }
 VM_STAND_IN(sem_post, stand_in_sem_post);
@@ -136,9 +136,7 @@ static int stand_in_barrier_wait(barrier *self)
         return vm_wait_on(self, NULL, "a barrier", VM_CALLER());
     self->arrived = 0;
     vm_acquire(self);
-    for (vm_thread *thread = vm_threads; thread < vm_threads + vm_thread_count; thread++)
-        if (thread->state == VM_ASLEEP && thread->sleep.key == self)
-            vm_clock_join(&thread->clock, &vm_current->clock);
+    vm_lend_clock(self);
     vm_wake(self, VM_ANY_TAG, VM_MAX_THREADS);
     return PTHREAD_BARRIER_SERIAL_THREAD;
 }

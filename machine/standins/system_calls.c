@@ -73,6 +73,7 @@ static long stand_in_syscall(long number, long first, long second, long third, l
                              long fifth, long sixth)
 {
     (void)fifth;
+    vm_enter_kernel(VM_CALLER());
     if (number == SYS_futex)
         return futex((uintptr_t)first, (int)second, (uint32_t)third, (void *)fourth,
                      (uint32_t)sixth, VM_CALLER());

@@ -1,6 +1,5 @@
 /* What each thread has to itself: thread-local variables, pthread keys, and their destructors. */
 #include "machine/modules.h"
-#include "machine/regions.h"
 #include "machine/standins/libstdcxx.h"
 #include "machine/standins/pthreads.h"
 

@@ -52,7 +52,7 @@ static inline void lfx_full_fence(void)
     /* TSan rejects fences; a locked instruction has the same effect on the hardware it runs on. */
     atomic_int local = 0;
     atomic_fetch_add(&local, 1);
-#elif defined(__x86_64__)
+#elif defined(__x86_64__) && !defined(LFX_SIMULATED)
     /* What gcc emits. clang's `mfence` costs several times as much, which would skew results. */
     __asm__ volatile("lock orq $0, (%%rsp)" ::: "memory", "cc");
 #else
@@ -65,7 +65,7 @@ static inline void lfx_full_fence(void)
  * On x86 that is a full fence, so the store need not be another. C11 promises no such thing, and
  * `lfx explore` runs what other processors do.
  */
-#if defined(__x86_64__) && !defined(LFX_EXPLORED)
+#if defined(__x86_64__) && (!defined(LFX_EXPLORED) || defined(LFX_SIMULATED))
 #define LFX_SEQ_CST_BY_NEXT_RMW memory_order_release
 #else
 #define LFX_SEQ_CST_BY_NEXT_RMW memory_order_seq_cst

@@ -1,6 +1,6 @@
 /* The memory model as compiled code meets it. Each test states the whole set of outcomes. */
 #include "harness.h"
-#include "machine/locations.h"
+#include "machine/weak/locations.h"
 
 /* An outcome is two decimal digits. */
 static void expect(const char *program, uint64_t outcomes)

@@ -91,7 +91,9 @@ typedef struct lfx_trial_thread {
 } lfx_trial_thread;
 
 /* lfx-bench's own code overrides this, and so saves a load that a plug-in needs. */
-#ifndef LFX_BENCH_TLS_MODEL
+#if defined(LFX_SIMULATED)
+#define LFX_BENCH_TLS_MODEL "global-dynamic" /* simulated threads are not the system's */
+#elif !defined(LFX_BENCH_TLS_MODEL)
 #define LFX_BENCH_TLS_MODEL "initial-exec"
 #endif
 
@@ -150,8 +152,12 @@ static inline void lfx_bench_pause(void)
 /* The synthetic work. Each step needs the one before, and touches no memory. */
 static inline uint64_t lfx_bench_steps(uint64_t value, uint64_t steps)
 {
+#ifdef LFX_SIMULATED
+    lfx_vm_work(steps);
+#else
     for (; steps; steps--)
         value = value * value + 1;
+#endif
     return value;
 }
 

@@ -43,19 +43,6 @@ static vm_value low_bytes(vm_value value, size_t size)
     return size == sizeof value ? value : value & (((vm_value)1 << 8 * size) - 1);
 }
 
-static vm_value apply(vm_operation operation, vm_value old, vm_value operand)
-{
-    switch (operation) {
-    case VM_ADD: return old + operand;
-    case VM_SUB: return old - operand;
-    case VM_AND: return old & operand;
-    case VM_OR: return old | operand;
-    case VM_XOR: return old ^ operand;
-    case VM_NAND: return ~(old & operand);
-    default: return operand;
-    }
-}
-
 /*
  * The index of the oldest store that an access may pick. With C++20's [atomics.order] 4, it is the
  * latest store that one of these has written or read:
@@ -169,7 +156,7 @@ static void write_after(vm_location *location, unsigned index, vm_value value, c
 static result outcome_of(const request *asked, vm_value read)
 {
     result done = {.read = read, .wrote = would_write(asked, read)};
-    done.written = low_bytes(apply(asked->operation, read, asked->operand), asked->access.size);
+    done.written = low_bytes(vm_apply(asked->operation, read, asked->operand), asked->access.size);
     return done;
 }
 

@@ -1,6 +1,6 @@
 /* The birth and the end of threads, and what a scenario asks of them. */
+#include "machine/x86_64.h"
 #include "regions.h"
-#include "x86_64.h"
 
 #include <errno.h>
 
@@ -89,6 +89,13 @@ void vm_join(vm_thread *thread, uintptr_t code)
     while (thread->state != VM_ENDED)
         vm_wait((vm_sleep){thread, VM_ANY_TAG, VM_NEVER, false, "a thread to end"}, code);
     vm_clock_join(&vm_current->clock, &thread->clock);
+}
+
+void vm_lend_clock(const void *key)
+{
+    for (vm_thread *thread = vm_threads; thread < vm_threads + vm_thread_count; thread++)
+        if (thread->state == VM_ASLEEP && thread->sleep.key == key)
+            vm_clock_join(&thread->clock, &vm_current->clock);
 }
 
 uint32_t vm_join_all(void)

@@ -1,5 +1,5 @@
 /* The record of a traced execution. */
-#include "runtime.h"
+#include "machine/runtime.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -6,6 +6,7 @@
 #include "heap.h"
 
 #include <string.h>
+#include <unistd.h>
 
 enum {
     GAP_BYTES = 32,
@@ -127,6 +128,23 @@ void vm_free(void *memory, uintptr_t code)
         block->next_freed = last_freed;
         last_freed = vm_owner_of((uintptr_t)memory);
     }
+}
+
+bool vm_is_block(const void *memory, size_t size)
+{
+    unsigned owner = vm_owner_of((uintptr_t)memory);
+    const vm_block *block = owner ? vm_block_numbered(owner) : NULL;
+    return block && block->start == memory && block->size == size;
+}
+
+/* A constructor may call any library, and keep what that allocates. */
+bool vm_is_of_host(const void *memory, uintptr_t code)
+{
+    extern char _end[]; /* NOLINT(bugprone-reserved-identifier): the linker's name */
+    if ((uintptr_t)memory >= (uintptr_t)_end && (uintptr_t)memory < (uintptr_t)sbrk(0))
+        vm_fail(VM_CANNOT_EXPLORE, "memory from a library that is not instrumented, at %s",
+                vm_name_code(code).text);
+    return false;
 }
 
 bool vm_block_of(uintptr_t address, vm_block_facts *facts)

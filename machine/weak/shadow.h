@@ -2,7 +2,7 @@
 #ifndef MACHINE_SHADOW_H
 #define MACHINE_SHADOW_H
 
-#include "runtime.h"
+#include "machine/runtime.h"
 
 #define VM_GRANULE ((uintptr_t)16)
 #define VM_SHADOW_PAGE (16 * VM_GRANULE) /* granules are made so many bytes at a time */

@@ -1,6 +1,6 @@
 #include "regions.h"
 
-#include "modules.h"
+#include "machine/modules.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -109,7 +109,8 @@ static void stop_watching(void)
     watched.bytes = watched.dirty_count = 0;
 }
 
-bool vm_note_dirty_page(void *address)
+/* The first write to a page of a large heap. */
+bool vm_mend_fault(void *address)
 {
     size_t offset = (uintptr_t)address - (uintptr_t)vm_regions[VM_HEAP].start;
     if (offset >= watched.bytes)

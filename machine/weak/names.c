@@ -1,6 +1,6 @@
 /* Names for code, addresses and values that are the same in every process. */
 #include "heap.h"
-#include "modules.h"
+#include "machine/modules.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -16,15 +16,6 @@ static vm_text printed(const char *format, ...)
     (void)vsnprintf(made.text, sizeof made.text, format, arguments);
     va_end(arguments);
     return made;
-}
-
-vm_text vm_name_code(uintptr_t code)
-{
-    unsigned module;
-    uintptr_t offset;
-    return vm_module_of(code, &module, &offset)
-               ? printed("{code:%u+0x%" PRIxPTR "}", module, offset - 1)
-               : printed("the scenario");
 }
 
 vm_text vm_place_of(unsigned thread)
@@ -90,14 +81,4 @@ vm_text vm_name_value(vm_value value, size_t size)
         return name_word((uint64_t)value, size);
     return printed("(%.44s, %.44s)", name_word((uint64_t)value, 8).text,
                    name_word((uint64_t)(value >> 64), 8).text);
-}
-
-void vm_each_covered(void (*visit)(unsigned module, uintptr_t offset, void *context), void *context)
-{
-    for (unsigned number = 0; number < vm_module_count(); number++) {
-        const vm_module *module = &vm_modules[number];
-        for (uintptr_t offset = 0; offset < module->end - module->base; offset++)
-            if (module->covered[offset])
-                visit(number, offset, context);
-    }
 }

@@ -5,9 +5,8 @@
 #ifndef MACHINE_REGIONS_H
 #define MACHINE_REGIONS_H
 
-#include "runtime.h"
+#include "machine/runtime.h"
 
-#define VM_STACK_BYTES ((size_t)1 << 20)
 #define VM_HEAP_BYTES ((size_t)1 << 29)
 
 /* It is filled from its start, and only the part in use is copied. */
@@ -26,13 +25,8 @@ extern vm_region vm_regions[VM_REGIONS];
 /* The number of the block that owns each 16 bytes of the heap. Valid below the heap's `used`. */
 extern uint32_t *vm_heap_owners;
 
-void vm_map_regions(void);
-char *vm_stack_top(unsigned thread);
-bool vm_is_below_stack(unsigned thread, const void *address);
 /* Refuses the program if the region is full. The memory is not cleared. */
 void *vm_region_take(vm_region *region, size_t size);
-/* Zeroed, and aligned to a power of two. */
-void *vm_take_thread_locals(size_t size, size_t alignment);
 
 typedef struct vm_snapshot {
     struct vm_saved_range {
@@ -47,8 +41,5 @@ typedef struct vm_snapshot {
 /* Call these from the host's stack. */
 void vm_save(vm_snapshot *snapshot);
 void vm_restore(const vm_snapshot *snapshot);
-
-/* True if the fault was only the first write to a page of a large heap, which may now go ahead. */
-bool vm_note_dirty_page(void *address);
 
 #endif

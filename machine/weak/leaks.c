@@ -4,7 +4,7 @@
  * without a tag in its top 16 bits.
  */
 #include "heap.h"
-#include "modules.h"
+#include "machine/modules.h"
 
 #include <string.h>
 

@@ -4,8 +4,8 @@
  * usual only a few times is fair, and a spin costs the search a few steps, not a branch at each
  * (Musuvathi and Qadeer, PLDI 2008, treat yields in that spirit).
  */
-#include "runtime.h"
-#include "x86_64.h"
+#include "machine/runtime.h"
+#include "machine/x86_64.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,0 +1,110 @@
+#include "simulate/window.h"
+
+#include "harness/trial.h"
+#include "machine/timed/simulator.h"
+
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Of a window at an effort of 1: about a second of a current host, with its warm-up. */
+#define WINDOW_EFFORT 2e8
+
+enum {
+    FIRST_PILOT_NS = 100000,
+    PILOT_GROWTH = 16,
+    PILOTS_IN_A_WINDOW = 100, /* a pilot with less than this share of the effort tells too little */
+    /* Several of the pool's longest pauses. A lower effort shortens this too. */
+    SHORTEST_WINDOW_NS = 1000000,
+    FEWEST_TASKS = 20, /* that a worker has time for, so that the window's edges matter little */
+    FEWEST_SLICES = 8, /* where threads share a CPU */
+    WINDOWS_PER_WARMUP = 2,
+    MOST_OVERRUN = 25,
+};
+
+struct run {
+    const struct cell *cell;
+    struct outcome *outcome;
+};
+
+static void run_trial(void *argument)
+{
+    const struct run *run = argument;
+    trial_run(run->cell, run->outcome);
+}
+
+double effort_limit(double planned)
+{
+    return MOST_OVERRUN * fmax(planned, WINDOW_EFFORT);
+}
+
+static const vm_outcome *run_window(struct request *request, struct run *run, double window_ns,
+                                    double planned)
+{
+    double warmup_ns = lfx_param_float(&run->cell->params, "warmup") * 1e9;
+    request->technique.window_ns = (int64_t)window_ns;
+    request->technique.warmup_ns = (int64_t)fmin(warmup_ns, window_ns / WINDOWS_PER_WARMUP);
+    return vm_simulate(run_trial, run, effort_limit(planned));
+}
+
+/* In a copy of this process, so that it leaves no trace. Its effort, or 0 if it went wrong. */
+static double pilot(struct request *request, struct run *run, double window_ns)
+{
+    double *shared =
+        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    signal(SIGCHLD, SIG_DFL);
+    pid_t child = shared == MAP_FAILED ? -1 : fork();
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        const vm_outcome *ended = run_window(request, run, window_ns, 0);
+        *shared = ended->finding ? 0 : (double)vm_profile_totals()->effort + 1;
+        _Exit(0);
+    }
+    int status = 0;
+    if (child < 0 || waitpid(child, &status, 0) != child || status != 0) {
+        /* To go on would give another window, and so other figures, than the same seed gave. */
+        fprintf(stderr, "lfx-simulate: the pilot trial could not be started, or was killed\n");
+        _Exit(1);
+    }
+    double effort = *shared;
+    munmap(shared, sizeof *shared);
+    return effort;
+}
+
+static double shortest_window_ns(const struct cell *cell, double effort, double slice_ns)
+{
+    int64_t task_ns = lfx_param_int(&cell->params, "task_ns");
+    double longest_ns = fmax((double)task_ns, (double)cell->plan.longest_task_ns);
+    for (size_t i = 0; i < cell->params.tasks.count; i++) {
+        const struct task_kind *kind = &cell->params.tasks.kinds[i];
+        longest_ns = fmax(longest_ns, (double)(kind->cpu_ns + kind->sleep_ns));
+    }
+    double least_ns = cell->layout.crowded ? FEWEST_SLICES * slice_ns : SHORTEST_WINDOW_NS;
+    return fmax(fmin(effort, 1) * least_ns, FEWEST_TASKS * longest_ns);
+}
+
+const vm_outcome *simulate_trial(struct request *request, const struct cell *cell, double effort,
+                                 struct outcome *outcome)
+{
+    struct run run = {cell, outcome};
+    double wanted = effort * WINDOW_EFFORT;
+    double longest_ns = lfx_param_float(&cell->params, "seconds") * 1e9;
+    double pilot_ns = FIRST_PILOT_NS, spent;
+    while ((spent = pilot(request, &run, pilot_ns)) > 0 && spent < wanted / PILOTS_IN_A_WINDOW &&
+           pilot_ns < longest_ns)
+        pilot_ns *= PILOT_GROWTH;
+    /* What went wrong in a pilot is to go wrong again, where it is reported. */
+    if (spent == 0)
+        return run_window(request, &run, pilot_ns, 0);
+    double least_ns = shortest_window_ns(cell, effort, vm_the_costs()->slice_ns);
+    double window_ns = fmin(longest_ns, fmax(least_ns, pilot_ns * wanted / spent));
+    /* Two digits are easier to quote. */
+    double unit_ns = pow(10, floor(log10(window_ns)) - 1);
+    window_ns = fmin(longest_ns, round(window_ns / unit_ns) * unit_ns);
+    return run_window(request, &run, window_ns, spent * window_ns / pilot_ns);
+}
