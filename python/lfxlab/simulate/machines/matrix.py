@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Sequence
+from itertools import dropwhile
 from typing import Any
 
 from lfxlab.errors import UsageError, located
@@ -26,6 +27,8 @@ def latency(key: str, value: Any) -> float:
 
 
 def from_arrays(rows: list[Any]) -> Matrix:
+    if not rows:
+        raise UsageError("it has no rows")
     for cpu, row in enumerate(rows[: MAX_CPUS + 1]):
         if not isinstance(row, list):
             raise values.wrong(f"row {cpu + 1}", "a list of numbers", row)
@@ -37,7 +40,7 @@ def from_csv(text: str) -> Matrix:
     lines = text.splitlines()
     if len(lines) > 4 * MAX_CPUS or max(map(len, lines), default=0) > 32 * MAX_CPUS:
         raise _too_many()
-    lines = ["" if line.lstrip().startswith("#") else line for line in lines]
+    lines = ["" if re.match(r"\s*#\s", line) else line for line in lines]
     last = next((line for line in reversed(lines) if re.search(r"\d", line)), "")
     delimiter = next((each for each in ";\t" if each in last.strip(" ")), ",")
     table = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
@@ -45,18 +48,27 @@ def from_csv(text: str) -> Matrix:
         rows = [(f"line {table.line_num}", cells) for cells in table if "".join(cells).strip()]
     except csv.Error as error:
         raise UsageError(f"line {table.line_num}: {error}") from error
+    rows = list(dropwhile(lambda row: _is_title(row[1], delimiter), rows))
     if rows and _is_header(rows[0][1]):
         rows = [(place, cells[1:]) for place, cells in rows[1:] if "".join(cells[1:]).strip()]
     if not rows:
         raise UsageError("it has no latencies")
     _check_size(rows)
     matrix = _matrix([(place, [_cell(c, delimiter) for c in cells]) for place, cells in rows])
-    if (columns := len(rows[-1][1])) > len(matrix):
+    # A triangle that lost its last row looks like one with a separator after each row, but it
+    # has an odd number of CPUs.
+    is_triangle = len(rows) < len(matrix)
+    if is_triangle and (columns := len(rows[-1][1])) > len(matrix) + (len(matrix) % 2 == 0):
         raise UsageError(
             f"it has {columns} columns but rows for only {plural(len(matrix), 'CPU')}; "
             "is its end missing? If not, delete the empty columns"
         )
     return matrix
+
+
+def _is_title(cells: list[str], delimiter: str) -> bool:
+    """Words in the first cell alone, such as a spreadsheet's `sep=;`."""
+    return isinstance(_cell(cells[0], delimiter), str) and not "".join(cells[1:]).strip()
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -81,7 +93,7 @@ def _too_many() -> UsageError:
 
 
 def _check_size(rows: Sequence[_Row]) -> None:
-    if len(rows) > MAX_CPUS or any(len(cells) > MAX_CPUS for _, cells in rows):
+    if len(rows) > MAX_CPUS or any(len(cells) > MAX_CPUS + 1 for _, cells in rows):
         raise _too_many()
 
 

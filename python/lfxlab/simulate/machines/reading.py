@@ -18,7 +18,7 @@ from lfxlab.simulate.machines.matrix import MAX_CPUS, Matrix
 from lfxlab.store import Json
 from lfxlab.sweep import values
 from lfxlab.tools import QUERY_TIMEOUT_S, Tools
-from lfxlab.words import escaped, listed, plural, printable
+from lfxlab.words import escaped, listed, plural, printable, shortened
 
 # Room for the largest matrix: with every digit of a double in CSV, and rounded in TOML.
 MAX_CSV_BYTES = 24 << 20
@@ -104,20 +104,24 @@ def _table(text: str) -> Json:
     return toml.table(text)
 
 
-def _known(kind: str, table: Any, keys: tuple[str, ...]) -> Json:
+def _known(table: Any, keys: tuple[str, ...], heading: str = "") -> Json:
     if not isinstance(table, dict):
-        raise values.wrong(kind, f"a table of {listed(keys)}", table)
+        raise values.wrong(heading, f"a table of {listed(keys)}", table)
     folded = values.folded(table)
     for key in folded:
+        if key in KEYS and key not in keys:
+            raise UsageError(f"{key} is under [{heading}]; move it above the first [table]")
         if key not in keys:
-            if key in KEYS:
-                raise UsageError(f"{key} is under [{kind}]; move it above the first [table]")
-            raise unknown(f"key in {kind}", key, keys)
+            # By its letters, `cores` is nearer to `costs` than to `cores_per_die`.
+            longer = [known for known in keys if known.startswith(f"{key}_")]
+            if longer:
+                raise UsageError(f"unknown key {key!r}; did you mean {longer[0]!r}?")
+            raise unknown(f"key of {heading}" if heading else "key", shortened(key), keys)
     return folded
 
 
 def _from_table(tools: Tools, table: Json, stem: str, folder: Path) -> Machine:
-    table = _known("a machine file", table, KEYS)
+    table = _known(table, KEYS)
     texts = {key: _line(key, table[key]) for key in TEXTS if key in table}
     name = texts.get("name", stem)
     words = name, texts.get("title", name), texts.get("credit", "")
@@ -127,6 +131,7 @@ def _from_table(tools: Tools, table: Json, stem: str, folder: Path) -> Machine:
     latencies = table.get("latency_ns")
     if not isinstance(latencies, (str, list)):
         if "cpus" in table:
+            _known(table["cpus"], LEVELS, "cpus")  # latency_ns may have slipped under it
             raise UsageError("[cpus] goes with a matrix in latency_ns; without one, give counts")
         shape = _shape(counts, latencies)
         return Machine(*words, shape.layout(), shape.matrix(), costs, shape)
@@ -148,7 +153,7 @@ def _line(key: str, value: Any) -> str:
     line = values.text(key, " ".join(value.split()) if isinstance(value, str) else value)
     if len(line) > TEXTS[key]:
         raise values.wrong(key, f"at most {TEXTS[key]} characters", line)
-    return line
+    return values.text(key, " ".join(printable(line).split()))
 
 
 def _shape(counts: dict[str, int], latencies: Any) -> Shape:
@@ -157,7 +162,7 @@ def _shape(counts: dict[str, int], latencies: Any) -> Shape:
             "latency_ns is missing: give one for each distance, as in { same_die = 20 }, "
             "or a matrix, or the name of a CSV file that holds one"
         )
-    given = _known("latency_ns", latencies, tuple(COUNTS.values()))
+    given = _known(latencies, tuple(COUNTS.values()), "latency_ns")
     if "cores_per_die" not in counts:
         raise UsageError("cores_per_die is missing; a package without dies counts as one die")
     counts = {key: counts.get(key, 1) for key in COUNTS}
@@ -169,7 +174,7 @@ def _shape(counts: dict[str, int], latencies: Any) -> Shape:
 
 def _layout(table: Any, cpus: int) -> Layout:
     given = {"package": [0] * cpus, "die": [0] * cpus, "core": list(range(cpus))}
-    for level, ids in _known("cpus", table, LEVELS).items():
+    for level, ids in _known(table, LEVELS, "cpus").items():
         if not isinstance(ids, list) or len(ids) != cpus:
             expected = f"a list of {plural(cpus, 'number')}, one for each CPU of the matrix"
             raise values.wrong(f"cpus.{level}", expected, ids)
@@ -193,7 +198,7 @@ def _costs(tools: Tools, table: Any) -> dict[str, float]:
     declared = declared_costs(tools.simulator)
     return {
         key: values.number(f"costs.{key}", value, declared[key]["min"], declared[key]["max"])
-        for key, value in _known("costs", table, tuple(declared)).items()
+        for key, value in _known(table, tuple(declared), "costs").items()
     }
 
 
