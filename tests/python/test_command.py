@@ -32,7 +32,7 @@ def test_a_mistyped_command_gets_the_nearest(lfx):
 def test_list_names_everything_in_the_catalog(lfx):
     catalog = json.loads(lfx.run("list", "--json").stdout)
     first_words = {line.split(" ")[0] for line in lfx.run("list").stdout.splitlines()}
-    for kind in ("queues", "peers", "workloads", "sweeps"):
+    for kind in ("queues", "peers", "workloads", "sweeps", "machines"):
         assert catalog[kind] and {entry["name"] for entry in catalog[kind]} <= first_words
 
 

@@ -50,7 +50,8 @@ def infer(latency_ns: Matrix, counts: dict[str, int]) -> Layout:
     def cut(groups: int) -> _Level:
         if groups >= cpus:
             return _Level(list(range(cpus)), 0)
-        return _Level(fcluster(tree, groups, "maxclust").tolist(), heights[cpus - groups - 1])
+        within_ns = heights[cpus - groups - 1]
+        return _Level(fcluster(tree, within_ns, "distance").tolist(), within_ns)
 
     def stated(key: str, groups: float) -> _Level:
         level = cut(max(1, int(groups)))
