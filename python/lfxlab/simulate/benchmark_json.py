@@ -49,7 +49,7 @@ def _figures(asked: Request, record: Json) -> Json:
         **{name: float(value) for name, value in record["metrics"].items() if value is not None},
         "real_time": _headline_ns(asked, record),
         "cpu_time": (record["metrics"].get("cpu_s") or 0) * 1e9,
-        "label": f"simulated; median error {error['median']:g}x, 90% within {error['p90']:g}x",
+        "label": f"simulated; median error {error['median']:.3g}x, 90% within {error['p90']:.3g}x",
     }
 
 

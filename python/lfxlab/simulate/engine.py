@@ -31,12 +31,14 @@ from lfxlab.sweep.process import Child, Outcome
 from lfxlab.tools import Tools
 from lfxlab.vm.marks import Marks, Module
 
-# A trial takes about 3 s of CPU time for each unit of effort, so one that has used this much is
-# going nowhere. Unlike the clock, CPU time does not pass while other trials have the CPU.
-CPU_LIMIT_BASE_S = 20
-CPU_LIMIT_S_PER_EFFORT = 40
+# The engine ends a livelock itself, the same way on any host, and should do so before this. The
+# limit is for a loop that it cannot see. CPU time does not pass while other trials have the CPU.
+CPU_LIMIT_BASE_S = 120
+CPU_LIMIT_S_PER_EFFORT = 60
 # The engine's explanation has a row for every instruction that ever stalled.
 MAX_RECORD_BYTES = 64 * 2**20
+# What the workloads of a bare queue count.
+_ITEMS = {"queue": "item", "order": "item", "pingpong": "round trip"}
 
 
 class Simulator:
@@ -76,14 +78,14 @@ class Simulator:
             raise UsageError(self._plugins.as_typed(outcome.printed or outcome.ending()))
         record = _parsed(outcome) or self._record_of_death(arguments, outcome)
         self._plugins.restore(record, arguments)
-        subject = "queue" if record.get("workload") == "queue" else "pool"
+        subject = "queue" if record["workload"] == "queue" else "pool"
         record["simulated"] = {
             "effort": self.effort,
             **record.get("simulated", {}),
             "machine": self._described,
             "error": self._errors[subject],
         }
-        self._explain(record, "item" if subject == "queue" else "task")
+        self._explain(record, _ITEMS.get(record["workload"], "task"))
         return record
 
     def stop(self) -> None:
@@ -124,13 +126,13 @@ class Simulator:
             record["reason"] = (
                 f"the simulation had not ended after {math.ceil(self.timeout_s)} s of CPU time. "
                 "A thread may be in a loop that it never leaves, which `lfx explore` can find; "
-                "if the simulation is only slow, raise the timeout"
+                "if it is only slow, a sweep's `timeout` sets this limit"
             )
         return {**record, "metrics": {}, "null_reasons": {}, "histogram": None}
 
     def _explain(self, record: Json, item: str) -> None:
         raw = record.pop("explanation", None) or {}
-        paths = raw.get("modules") or record["simulated"].pop("modules", [])
+        paths = raw.get("modules") or record.pop("modules", [])
         reason = record.get("reason") or ""
         with self._naming:
             for path in paths:

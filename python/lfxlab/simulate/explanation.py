@@ -2,7 +2,7 @@
 
 The result, in which every count is for one item and the costliest row comes first:
 
-    {"item": "item" or "task", "items": how many the window had,
+    {"item": "item", "task" or "round trip", "items": how many the window had,
      "per_item": {COUNTS, "locked", "syscalls", "wakes"},
      "places": [{"place": "ring.c:41", "text": that line or null, COUNTS}],
      "lines": [{"name": "bytes 0-63 of the 192 allocated at ring.c:20",
@@ -16,6 +16,7 @@ COUNTS are "transfers", "false_transfers", "failed_cas" and "stalled_ns".
 from collections.abc import Iterable
 from operator import itemgetter
 
+from lfxlab.compiling.compiler import has_source_suffix
 from lfxlab.simulate import metrics
 from lfxlab.store import Json
 from lfxlab.vm.marks import Marks
@@ -36,7 +37,7 @@ def finished(raw: Json, marks: Marks, item: str) -> Json:
 
     places: dict[str, Json] = {}
     for instruction in raw["places"]:
-        place = marks.resolved(instruction["code"], {})
+        place = _place(instruction["code"], marks)
         text = marks.mentioned.get(place, {}).get("text")
         row = places.setdefault(place, {"place": place, "text": text, **dict.fromkeys(COUNTS, 0)})
         for key in COUNTS:
@@ -50,6 +51,11 @@ def finished(raw: Json, marks: Marks, item: str) -> Json:
     }
 
 
+def _place(code: str | None, marks: Marks) -> str:
+    """The machine makes some accesses itself, as for the kernel."""
+    return marks.resolved(code, {}) if code else "the system"
+
+
 def _costliest(rows: list[Json]) -> list[Json]:
     """By time stalled, but the worst row by each other count stays too."""
     rows = sorted(rows, key=lambda row: (-row["stalled_ns"], -row["transfers"]))
@@ -59,14 +65,23 @@ def _costliest(rows: list[Json]) -> list[Json]:
 
 def _line(row: Json, marks: Marks) -> Json:
     line = {key: row[key] for key in ("memory", "origin", "size", "offset", "count")}
-    line["origin"] = row["origin"] and marks.resolved(row["origin"], {})
+    line["origin"] = row["origin"] and _origin(row["origin"], marks)
     sharing = row["false_sharing"] and {
-        "place": marks.resolved(row["false_sharing"]["code"], {}),
+        "place": _place(row["false_sharing"]["code"], marks),
         "byte": row["false_sharing"]["byte"],
-        "other_place": marks.resolved(row["false_sharing"]["other_code"], {}),
+        "other_place": _place(row["false_sharing"]["other_code"], marks),
         "other_byte": row["false_sharing"]["other_byte"],
     }
     return {"name": _name(line), **line, "false_sharing": sharing}
+
+
+def _origin(mark: str, marks: Marks) -> str:
+    """A header's allocation is often a helper's, so its caller follows where it was inlined."""
+    place, stack = marks.resolved(mark, {}), marks.located((mark,))["stack"]
+    outward = stack[stack.index(place) :] if place in stack else [place]
+    in_sources = (each for each in outward if has_source_suffix(each.rpartition(":")[0]))
+    caller = next(in_sources, outward[-1])
+    return place if caller == place else f"{place} from {caller}"
 
 
 def _name(line: Json) -> str:
@@ -76,6 +91,6 @@ def _name(line: Json) -> str:
     if line["memory"] != "heap":
         return f"{line['memory']} {origin}"
     if offset is None or size is None:
-        return f"other lines allocated at {origin}"
+        return f"memory allocated at {origin}"
     last = min(offset + LINE_BYTES, size) - 1
     return f"bytes {max(offset, 0)}-{last} of the {size} allocated at {origin}"

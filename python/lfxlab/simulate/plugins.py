@@ -50,7 +50,8 @@ class Plugins:
 
     @cached_property
     def _adapters(self) -> dict[str, Json]:
-        return {each["name"]: each for each in self._tools.catalog()["queues"] if each.get("adapter")}
+        queues = self._tools.catalog()["queues"]
+        return {each["name"]: each for each in queues if each.get("adapter")}
 
     def prepare(self, typed: str, flags: list[str], folder: Path) -> str:
         folder, source, described = folder.absolute(), Path(typed), None

@@ -12,12 +12,13 @@ from lfxlab.store import Json
 from lfxlab.words import plural, printable, shortened
 
 WIDTH = 100
-SOURCE_WIDTH = 48
+SOURCE_WIDTH = 60
 # A row, or false sharing, with less than this share of every count is only in the record.
 LEAST_SHARE = 0.01
 # Beside the workload's own choice, where it has them.
 _ALSO_SHOWN = ("p50_ns", "p99_ns", "saturated", "cpu_cores")
-_HEADINGS = ["transfers", "false", "failed CAS", "stalled"]
+_VALIDATED = ("queue", "throughput", "spawn", "roundtrip", "openloop")
+_HEADINGS = ["transfers", "false", "failed CAS", "stalled ns"]
 
 
 def of(asked: Request, records: list[Json]) -> Iterator[str]:
@@ -50,22 +51,26 @@ def _figures(asked: Request, done: list[Json]) -> Iterator[str]:
             shown = [statistics.median(values), *([min(values), max(values)] if several else [])]
             rows.append([name, *(_quantity(value, unit) for value in shown)])
         elif name == primary:
-            absent.append(f"There is no {name}: {done[0]['null_reasons'].get(name)}.")
-    yield ""
-    yield from _aligned(rows, left=(0,))
+            reason = done[0]["null_reasons"].get(name)
+            advice = " More --effort gives a longer window." if "samples" in str(reason) else ""
+            absent.append(f"There is no {name}: {reason}.{advice}")
+    if rows[1:]:
+        yield ""
+        yield from _aligned(rows, left=(0,))
     yield ""
 
     simulated, error = done[0]["simulated"], done[0]["simulated"]["error"]
     window, warmup = (_time(simulated[key] * 1e9) for key in ("window_s", "warmup_s"))
-    seeds = [record["params"].get("seed") for record in done]
-    trials = f"{len(done)} seeds from {seeds[0]} to {seeds[-1]}" if several else f"seed {seeds[0]}"
+    first, last = (record["params"].get("seed") for record in (done[0], done[-1]))
+    seeds = f"{len(done)} seeds from {first} to {last}, " if several else f"seed {first}, "
+    caveat = "" if workload["name"] in _VALIDATED else " This workload itself was not validated."
     for sentence in (
         *absent,
-        f"Simulated window: {window} after {warmup} of warm-up; {trials}, "
+        f"Simulated window: {window} after {warmup} of warm-up; {'' if first is None else seeds}"
         f"effort {simulated['effort']:g}, model {simulated['model']}.",
-        f"Error in validation: half of the simulated figures were within {error['median']:g}x of "
-        f"the measured ones, and 90% within {error['p90']:g}x ({plural(error['points'], 'point')}: "
-        f"{error['basis']}). Draw no conclusion from a smaller difference.",
+        f"Error in validation: half of the simulated figures were within {error['median']:.3g}x of "
+        f"the measured ones, and 90% within {error['p90']:.3g}x ({plural(error['points'], 'point')}: "
+        f"{error['basis']}). Draw no conclusion from a smaller difference.{caveat}",
     ):
         yield from _wrapped(sentence)
 
@@ -118,7 +123,7 @@ def _false_sharing(row: Json, item: str, transfers: float) -> str:
 
 
 def _counts(row: Json) -> list[str]:
-    return [*(_count(row[key]) for key in COUNTS[:-1]), _time(row["stalled_ns"])]
+    return [f"{row[key]:.3f}" for key in COUNTS[:-1]] + [f"{row['stalled_ns']:.2f}"]
 
 
 def _count(value: float) -> str:
@@ -131,8 +136,9 @@ def _time(ns: float) -> str:
 
 def _quantity(value: float, unit: str) -> str:
     divisor, name = units.scale(value, unit)
-    digits = f"{value:.0f}" if value == int(value) and divisor == 1 else _count(value / divisor)
-    return f"{digits} {'' if name in ('count', 'ratio', 'bool') else name}".strip()
+    is_whole = unit in ("count", "bool", "tasks", "items") and value == int(value)
+    digits = f"{value:,.0f}" if is_whole else _count(value / divisor)
+    return digits if unit in ("count", "bool", "ratio") else f"{digits} {name}".strip()
 
 
 def _aligned(rows: list[list[str]], left: tuple[int, ...]) -> Iterator[str]:
