@@ -22,7 +22,7 @@ from lfxlab.sweep.simulating import SimulatingRunner
 from lfxlab.sweep.simulation import SEEDS, Simulation
 from lfxlab.sweep.source import Origin
 from lfxlab.tools import Tools
-from lfxlab.words import escaped
+from lfxlab.words import escaped, plural
 
 # In the batch of such a simulation: the `hardware_id` of the machine whose cells it has.
 LIKE = "like"
@@ -49,8 +49,8 @@ def simulate_like(
     job = job_like(tools, measured, simulation, shlex.join(command))
     if len(cpus := measured.manifest["machine"]["cpus"]) != machine.cpus:
         say(
-            f"warning: the cells were measured on {len(cpus)} CPUs, and {escaped(machine.name)} "
-            f"has {machine.cpus}, so their threads may be placed differently"
+            f"warning: the cells were measured on {plural(len(cpus), 'CPU')}, and "
+            f"{escaped(machine.name)} has {machine.cpus}, so their threads may be placed differently"
         )
     with directory.claimed(out_directory):
         runner = SimulatingRunner(job, directory.existing(out_directory), simulation)
