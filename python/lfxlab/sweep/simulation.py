@@ -33,9 +33,9 @@ from lfxlab.words import escaped
 SEEDS = 6
 
 # For the estimate of a sweep's duration: a trial's CPU time at an effort of 1, and its start-up.
-TRIAL_S = 1.0
-TRIAL_S_PER_THREAD = 0.035
-START_S = 0.1
+TRIAL_S = 1.1
+TRIAL_S_PER_THREAD = 0.012
+START_S = 0.15
 
 # Results are taken in order, so each job may work this far ahead of one that takes long.
 LEAD_PER_JOB = 8
