@@ -14,7 +14,6 @@ from lfxlab.errors import UsageError
 from lfxlab.simulate import accuracy
 from lfxlab.stats.model_error import FAR, NEAR, Agreement, agreement
 from lfxlab.store import Json
-from lfxlab.words import listed, plural
 
 PAGE = ROOT / "docs/simulation-error.md"
 # Of the points within FAR, and of the pairs in the right order.
@@ -159,12 +158,11 @@ def _error(sets: Sequence[Points], basis: str) -> Json:
 def summary(published: Points, local: Points) -> Json:
     curves, host = grouped(published, lambda p: p.source), grouped(local, lambda p: p.subject)
     sets = [*curves.values(), host["queue"]]
-    basis = f"published queue throughput on {plural(len(curves), 'Ryzen machine')}"
+    basis = f"the worst of published queue throughput on {len(curves)} Ryzen machines"
     return {
-        "queue": _error(sets, f"{listed([basis, 'queues on two CPUs'])}, whichever was worse"),
+        "queue": _error(sets, f"{basis} and of queues on a 2-CPU machine"),
         "pool": _error(
-            [*sets, host["pool"]],
-            f"{listed([basis, 'queues and the whole pool on two CPUs'])}, whichever was worse",
+            [*sets, host["pool"]], f"{basis} and of queues and the pool on a 2-CPU machine"
         ),
     }
 
@@ -187,6 +185,7 @@ def files(published: Points, local: Points) -> dict[Path, str]:
         "pool": crossed(
             host["pool"], "Workload", lambda p: f"{p.experiment}, {p.threads}", lambda p: p.source
         ),
+        "pool executors": crossed(host["pool"], "Executor", _queue, lambda p: p.source),
         "worst": _worst(published, host["queue"], host["pool"]),
         "misordered": _misordered(published),
         "left out": _left_out([*published, *local]),

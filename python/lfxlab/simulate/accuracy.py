@@ -4,13 +4,12 @@ import json
 from pathlib import Path
 
 from lfxlab.store import Json
-from lfxlab.tools import Tools
 
 # scripts/validate writes it.
 SUMMARY = Path(__file__).with_name("accuracy.json")
 
 
-def error_of(tools: Tools, subject: str) -> Json:
+def error_of(subject: str) -> Json:
     """For "queue" or "pool": the `median` and `p90` of the factors between simulated and measured
     figures, over so many `points`, and the `basis`, a phrase that names what was compared."""
     error: Json = json.loads(SUMMARY.read_text(encoding="utf-8"))[subject]

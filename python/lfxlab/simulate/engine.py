@@ -51,7 +51,7 @@ class Simulator:
         self.effort = effort
         self.timeout_s = timeout_s or CPU_LIMIT_BASE_S + CPU_LIMIT_S_PER_EFFORT * effort
         self._described = machine.describe()
-        self._errors = {each: accuracy.error_of(tools, each) for each in ("queue", "pool")}
+        self._errors = {each: accuracy.error_of(each) for each in ("queue", "pool")}
         file = files.in_memory("machine", json.dumps(machine.for_engine()).encode())
         engine = str(self._plugins.target.engine)
         self._command = [engine, "--machine", str(file), "--effort", repr(effort)]

@@ -67,7 +67,7 @@ class Simulation:
             "machine": simulated.describe(),
             "model": constants(self._engine)["model"],
             "effort": effort,
-            "error": {each: accuracy.error_of(tools, each) for each in ("queue", "pool")},
+            "error": {each: accuracy.error_of(each) for each in ("queue", "pool")},
         }
 
     def adapted(self, plan: SweepPlan, overrides: Collection[str] = ()) -> SweepPlan:
