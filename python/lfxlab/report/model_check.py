@@ -84,7 +84,8 @@ def _row(twins: Twins, states: Sequence[State]) -> Row:
 
 def _miss(found: Prediction) -> str:
     side = "high" if found.simulated > found.measured else "low"
-    return f"{units.number(found.factor)}×" + f" too {side}" * (found.factor > 1)
+    factor = units.number(found.factor)
+    return f"{factor}× too {side}" if float(factor) > 1 else f"{factor}×"
 
 
 def cells_table(everyone: Sequence[Twins], states: Sequence[State]) -> Table:

@@ -105,10 +105,11 @@ def results(experiment: Experiment) -> Table:
     if not experiment.cells[0].catalog_name:
         return _measurements(experiment)
     workload = experiment.cells[0].workload_info
+    counts = () if experiment.system.simulation else COUNTS  # it has a table of its own for those
     # A metric that only some cells can have gets no column where none has it.
     secondary = [
         metric
-        for metric in (*workload["secondary"], *COUNTS)
+        for metric in (*workload["secondary"], *counts)
         if metric not in workload.get("conditions", {})
         or any(cell.values(metric) for cell in experiment.cells)
     ]
@@ -224,7 +225,7 @@ def _told_apart(group: Group) -> tuple[list[Cell], list[Cell]]:
 
 def simulated_findings(experiments: Sequence[Experiment]) -> Table:
     """Names are in alphabetical order, since the order of close medians is no finding."""
-    note = "An executor is behind if another beats it by more than the model's error."
+    note = f"An executor is behind if another beats it by more than the model's error. {LEGEND}"
     table = Table("What the model tells apart", ["conditions", "outcome", "behind"], note=note)
     for experiment in experiments:
         for group in experiment.groups:
