@@ -139,13 +139,17 @@ def test_only_a_difference_beyond_the_error_gets_a_verdict(
     assert ("wins" in tables.headlines(report.experiments)[0]) == bool(finding.tone)
 
 
-def test_the_workload_chooses_the_error(tmp_path):
+@pytest.mark.parametrize(
+    "workload, subject, verdict", [("queue", "queue", "better"), ("mine", "pool", WITHIN_ERROR)]
+)
+def test_the_workload_chooses_the_error(tmp_path, workload, subject, verdict):
     made = result(default=19).simulated()
-    made.manifest["catalog"]["workloads"][0]["name"] = "queue"
+    made.manifest["catalog"]["workloads"][0]["name"] = workload
     for cell in made.manifest["cells"].values():
-        cell["workload"] = "queue"
+        cell["workload"] = workload
     row = built(tmp_path, made).results[0].rows[0].record
-    assert (row["verdict"], row["model_error_p90"]) == ("better", ERRORS["queue"]["p90"])
+    assert (row["verdict"], row["model_error_p90"]) == (verdict, ERRORS[subject]["p90"])
+    assert ("Not validated" in row["simulated"]) == (workload == "mine")
 
 
 def test_close_leaders_are_named_together_and_none_is_best(tmp_path):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from lfxlab.errors import UsageError
+from lfxlab.simulate.accuracy import VALIDATED
 from lfxlab.store import Json, Result
 from lfxlab.words import escaped, listed, plural
 
@@ -67,15 +68,20 @@ def validation(about: str, error: Json) -> str:
 
 
 def label(parts: Iterable[tuple[str, Simulation, str]]) -> str:
-    """For figures from these sources: each is a name or "", a simulation and a subject."""
+    """For figures from these sources: each is a name or "", a simulation and a workload."""
     machines: dict[str, None] = {}
     errors: dict[str, None] = {}
-    for name, simulation, about in parts:
+    untested: dict[str, None] = {}
+    for name, simulation, workload in parts:
+        about = subject(workload)
+        if workload not in VALIDATED:
+            untested[workload] = None
         machines[simulation.name + (f" ({name})" if name else "")] = None
         errors[f"for {about}s: {error_text(simulation.errors[about])}"] = None
     if not machines:
         return ""
-    return f"{OPENING} on {listed(machines)}. Model error {'; '.join(errors)}."
+    text = f"{OPENING} on {listed(machines)}. Model error {'; '.join(errors)}."
+    return f"{text} Not validated for {listed(untested)}." if untested else text
 
 
 def labelled(record: Json, text: str) -> Json:

@@ -274,7 +274,7 @@ class Cell:
 def label_of(cells: Iterable[Cell]) -> str:
     """What must stand beside any figure of these cells; empty if they were measured."""
     return simulation.label(
-        (cell.system.label, cell.system.simulation, simulation.subject(cell.workload))
+        (cell.system.label, cell.system.simulation, cell.workload)
         for cell in cells
         if cell.system.simulation
     )

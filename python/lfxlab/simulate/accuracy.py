@@ -7,6 +7,8 @@ from lfxlab.store import Json
 
 # scripts/validate writes it.
 SUMMARY = Path(__file__).with_name("accuracy.json")
+# The workloads that the validation covers.
+VALIDATED = ("queue", "throughput", "spawn", "roundtrip", "openloop")
 
 
 def error_of(subject: str) -> Json:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from lfxlab import catalog
 from lfxlab.report import units
+from lfxlab.simulate.accuracy import VALIDATED
 from lfxlab.simulate.explanation import COUNTS
 from lfxlab.simulate.request import Request
 from lfxlab.store import Json
@@ -17,7 +18,6 @@ SOURCE_WIDTH = 60
 LEAST_SHARE = 0.01
 # Beside the workload's own choice, where it has them.
 _ALSO_SHOWN = ("p50_ns", "p99_ns", "saturated", "cpu_cores")
-_VALIDATED = ("queue", "throughput", "spawn", "roundtrip", "openloop")
 _HEADINGS = ["transfers", "false", "failed CAS", "stalled ns"]
 
 
@@ -63,7 +63,7 @@ def _figures(asked: Request, done: list[Json]) -> Iterator[str]:
     window, warmup = (_time(simulated[key] * 1e9) for key in ("window_s", "warmup_s"))
     first, last = (record["params"].get("seed") for record in (done[0], done[-1]))
     seeds = f"{len(done)} seeds from {first} to {last}, " if several else f"seed {first}, "
-    caveat = "" if workload["name"] in _VALIDATED else " This workload itself was not validated."
+    caveat = "" if workload["name"] in VALIDATED else " This workload itself was not validated."
     for sentence in (
         *absent,
         f"Simulated window: {window} after {warmup} of warm-up; {'' if first is None else seeds}"
