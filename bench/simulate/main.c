@@ -115,7 +115,7 @@ static enum exit_status run_cell(struct output *records)
     struct outcome outcome;
     outcome_init(&outcome);
     const char *hidden = hidden_part(request);
-    const vm_outcome *ended = vm_simulate(resolve, NULL, effort_limit(0));
+    const vm_outcome *ended = vm_simulate(resolve, NULL, effort_limit(simulation.effort, 0));
     if (!simulation.is_resolved && !(ended->finding && cell->primary)) {
         if (ended->finding)
             complain(&simulation.error, "cannot simulate: %s", ended->detail);
@@ -131,7 +131,8 @@ static enum exit_status run_cell(struct output *records)
         outcome.reason = cell->unsupported;
     } else if (!ended->finding && runs) {
         vm_seed((uint64_t)lfx_param_int(&cell->params, "seed"));
-        take_ending(simulate_trial(request, cell, simulation.effort, &outcome), &outcome);
+        vm_outcome trial = simulate_trial(request, cell, simulation.effort, &outcome);
+        take_ending(&trial, &outcome);
     }
     json_t *record = cell_record(cell, runs || outcome.status != TRIAL_OK ? &outcome : NULL);
     json_object_set_new(record, "simulated", describe_simulation());

@@ -24,11 +24,13 @@ enum {
     FEWEST_TASKS = 20, /* that a worker has time for, so that the window's edges matter little */
     FEWEST_SLICES = 8, /* where threads share a CPU */
     WINDOWS_PER_WARMUP = 2,
-    MOST_OVERRUN = 25,
+    MOST_OVERRUN = 8,
 };
 
 struct run {
     const struct cell *cell;
+    struct technique *technique;
+    double effort;
     struct outcome *outcome;
 };
 
@@ -38,31 +40,35 @@ static void run_trial(void *argument)
     trial_run(run->cell, run->outcome);
 }
 
-double effort_limit(double planned)
+double effort_limit(double effort, double planned)
 {
-    return MOST_OVERRUN * fmax(planned, WINDOW_EFFORT);
+    return MOST_OVERRUN * (fmax(effort, 1) * WINDOW_EFFORT + planned);
 }
 
-static const vm_outcome *run_window(struct request *request, struct run *run, double window_ns,
-                                    double planned)
+static const vm_outcome *run_window(struct run *run, double window_ns, double planned)
 {
     double warmup_ns = lfx_param_float(&run->cell->params, "warmup") * 1e9;
-    request->technique.window_ns = (int64_t)window_ns;
-    request->technique.warmup_ns = (int64_t)fmin(warmup_ns, window_ns / WINDOWS_PER_WARMUP);
-    return vm_simulate(run_trial, run, effort_limit(planned));
+    run->technique->window_ns = (int64_t)window_ns;
+    run->technique->warmup_ns = (int64_t)fmin(warmup_ns, window_ns / WINDOWS_PER_WARMUP);
+    return vm_simulate(run_trial, run, effort_limit(run->effort, planned));
 }
 
-/* In a copy of this process, so that it leaves no trace. Its effort, or 0 if it went wrong. */
-static double pilot(struct request *request, struct run *run, double window_ns)
+struct pilot {
+    vm_outcome ended;
+    double effort; /* of its window */
+};
+
+/* In a copy of this process, so that it leaves no trace. */
+static struct pilot fly_pilot(struct run *run, double window_ns)
 {
-    double *shared =
+    struct pilot *shared =
         mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     signal(SIGCHLD, SIG_DFL);
     pid_t child = shared == MAP_FAILED ? -1 : fork();
     if (child == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        const vm_outcome *ended = run_window(request, run, window_ns, 0);
-        *shared = ended->finding ? 0 : (double)vm_profile_totals()->effort + 1;
+        shared->ended = *run_window(run, window_ns, 0);
+        shared->effort = (double)vm_profile_totals()->effort;
         _Exit(0);
     }
     int status = 0;
@@ -71,9 +77,9 @@ static double pilot(struct request *request, struct run *run, double window_ns)
         fprintf(stderr, "lfx-simulate: the pilot trial could not be started, or was killed\n");
         _Exit(1);
     }
-    double effort = *shared;
+    struct pilot pilot = *shared;
     munmap(shared, sizeof *shared);
-    return effort;
+    return pilot;
 }
 
 static double shortest_window_ns(const struct cell *cell, double effort, double slice_ns)
@@ -88,23 +94,26 @@ static double shortest_window_ns(const struct cell *cell, double effort, double 
     return fmax(fmin(effort, 1) * least_ns, FEWEST_TASKS * longest_ns);
 }
 
-const vm_outcome *simulate_trial(struct request *request, const struct cell *cell, double effort,
-                                 struct outcome *outcome)
+vm_outcome simulate_trial(struct request *request, const struct cell *cell, double effort,
+                          struct outcome *outcome)
 {
-    struct run run = {cell, outcome};
+    struct run run = {cell, &request->technique, effort, outcome};
     double wanted = effort * WINDOW_EFFORT;
     double longest_ns = lfx_param_float(&cell->params, "seconds") * 1e9;
-    double pilot_ns = FIRST_PILOT_NS, spent;
-    while ((spent = pilot(request, &run, pilot_ns)) > 0 && spent < wanted / PILOTS_IN_A_WINDOW &&
-           pilot_ns < longest_ns)
+    double pilot_ns = FIRST_PILOT_NS;
+    struct pilot pilot = fly_pilot(&run, pilot_ns);
+    while (!pilot.ended.finding && pilot.effort < wanted / PILOTS_IN_A_WINDOW &&
+           pilot_ns < longest_ns) {
         pilot_ns *= PILOT_GROWTH;
-    /* What went wrong in a pilot is to go wrong again, where it is reported. */
-    if (spent == 0)
-        return run_window(request, &run, pilot_ns, 0);
+        pilot = fly_pilot(&run, pilot_ns);
+    }
+    if (pilot.ended.finding)
+        return pilot.ended;
+    double effort_per_ns = fmax(pilot.effort, 1) / pilot_ns;
     double least_ns = shortest_window_ns(cell, effort, vm_the_costs()->slice_ns);
-    double window_ns = fmin(longest_ns, fmax(least_ns, pilot_ns * wanted / spent));
+    double window_ns = fmin(longest_ns, fmax(least_ns, wanted / effort_per_ns));
     /* Two digits are easier to quote. */
     double unit_ns = pow(10, floor(log10(window_ns)) - 1);
     window_ns = fmin(longest_ns, round(window_ns / unit_ns) * unit_ns);
-    return run_window(request, &run, window_ns, spent * window_ns / pilot_ns);
+    return *run_window(&run, window_ns, effort_per_ns * window_ns);
 }

@@ -10,10 +10,10 @@
 #include "machine/base.h"
 
 /* Sets the request's window, and simulates the trial. `cell` was resolved from `request`. */
-const vm_outcome *simulate_trial(struct request *request, const struct cell *cell, double effort,
-                                 struct outcome *outcome);
+vm_outcome simulate_trial(struct request *request, const struct cell *cell, double effort,
+                          struct outcome *outcome);
 
-/* The effort after which a simulation that should take `planned` is given up. */
-double effort_limit(double planned);
+/* The steps after which a simulation whose window should take `planned` is given up. */
+double effort_limit(double effort, double planned);
 
 #endif

@@ -150,16 +150,17 @@ static void miss(const vm_touch *touch)
         line->free_at = start;
         travel((vm_time)((double)whole / costs->prefetch_depth));
     } else {
-        travel(
-            vm_with_jitter(vm_takes.request + (vm_time)((double)distance * costs->request_share)));
+        vm_time outward = (vm_time)((double)distance * costs->request_share);
+        travel(vm_with_jitter(vm_takes.request + outward, costs->jitter));
         vm_wait_for_turn();
         wait_at(line);
         distance = distance_of(line, touch->writes);
-        vm_time rest = vm_with_jitter(vm_takes.handover +
-                                      (vm_time)((double)distance * (1 - costs->request_share)));
+        vm_time back = (vm_time)((double)distance * (1 - costs->request_share));
+        vm_time rest = vm_with_jitter(vm_takes.handover + back, costs->jitter);
         /* A line that is shared already serves any number of readers at once. */
         bool changes_hands = touch->writes || line->owner;
-        free_line_at(line, changes_hands ? self->now + rest + vm_takes.hold : self->now);
+        free_line_at(line,
+                     self->now + (changes_hands ? rest + vm_with_jitter(vm_takes.hold, 1) : 0));
         travel(rest);
     }
     take(line, touch->writes);

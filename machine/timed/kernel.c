@@ -36,11 +36,9 @@ vm_time vm_cpu_time(const vm_thread *thread)
 
 void vm_spend_in_kernel(vm_time duration)
 {
-    if (vm_is_observer(vm_current))
-        return;
     vm_current->credit = 0;
     vm_current->now += duration;
-    vm_current->kernel_time += duration;
+    vm_current->kernel_time += vm_current->on_cpu ? duration : 0;
 }
 
 unsigned vm_current_cpu(void)

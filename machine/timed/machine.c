@@ -104,10 +104,10 @@ void vm_seed(uint64_t seed)
 }
 
 /* Exact times would let threads fall into a lockstep that no real machine keeps. */
-vm_time vm_with_jitter(vm_time usual)
+vm_time vm_with_jitter(vm_time usual, double share)
 {
     /* Knuth's linear congruential generator, of which the upper half is used. */
     random_state = random_state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
     double signed_unit = (double)(random_state >> 32) * 0x1p-31 - 1;
-    return usual + (vm_time)((double)usual * vm_the_machine->costs.jitter * signed_unit);
+    return usual + (vm_time)((double)usual * share * signed_unit);
 }

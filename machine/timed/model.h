@@ -28,7 +28,7 @@ typedef struct vm_thread {
     unsigned id;
     unsigned rank; /* in the order of turns, from 1; 0 while it waits for something else */
     int saved_errno;
-    uintptr_t code; /* of its latest miss or sleep */
+    uintptr_t code; /* where it was last seen */
 
     /* kernel.c */
     unsigned cpu, core; /* that it has, or had last */
@@ -91,7 +91,8 @@ vm_time vm_distance(unsigned cpu, unsigned other);
 vm_time vm_distance_to(unsigned cpu, const uint64_t *cores, bool nearest);
 vm_time vm_distance_to_neighbour(unsigned cpu);
 vm_time vm_distance_to_sibling(unsigned cpu);
-vm_time vm_with_jitter(vm_time usual);
+/* Uniform within that share of `usual`, on either side. */
+vm_time vm_with_jitter(vm_time usual, double share);
 
 /* turns.c */
 extern uint64_t vm_effort, vm_effort_limit;
@@ -185,9 +186,10 @@ static inline void vm_access(uintptr_t address, size_t size, unsigned manner, ui
 
 static inline void vm_enter_block(uintptr_t code)
 {
-    (void)code;
-    if (--vm_hot.steps_left < 0)
+    if (--vm_hot.steps_left < 0) {
+        vm_current->code = code;
         vm_catch_up();
+    }
 }
 
 #define vm_enter_function(caller) ((void)(caller), (void)vm_hot.steps_left--)

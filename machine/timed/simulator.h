@@ -2,8 +2,8 @@
  * The machine that simulates. Each thread has a clock, the one whose clock is earliest runs, and
  * every access is charged by a model of cache coherence. docs/simulation-model.md states it.
  *
- * Thread 0 is an observer. It takes no CPU and moves no cache line, and time passes for it only as
- * it sleeps, pauses, works or reads the clock.
+ * Thread 0 is an observer. It takes no CPU and moves no cache line, and its instructions take no
+ * time. Its sleeps, pauses, work, readings of the clock and system calls do.
  */
 #ifndef MACHINE_TIMED_SIMULATOR_H
 #define MACHINE_TIMED_SIMULATOR_H

@@ -93,10 +93,10 @@ VM_STAND_IN(getrusage, stand_in_getrusage);
 void vm_enter_kernel(uintptr_t code)
 {
     vm_current->code = code;
-    if (vm_running && !vm_is_observer(vm_current)) {
+    if (vm_running) {
         vm_settle();
         vm_spend_in_kernel(vm_takes.syscall);
-        vm_counted.syscalls++;
+        vm_counted.syscalls += !vm_is_observer(vm_current);
     }
     vm_catch_up();
 }
@@ -104,9 +104,7 @@ void vm_enter_kernel(uintptr_t code)
 void vm_yield_at(uintptr_t code)
 {
     vm_enter_kernel(code);
-    if (vm_running && vm_is_observer(vm_current))
-        pass(vm_takes.syscall);
-    else if (vm_running)
+    if (vm_running)
         vm_offer_cpu(true);
 }
 

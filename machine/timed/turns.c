@@ -124,7 +124,8 @@ void vm_catch_up(void)
     if (!vm_running)
         return;
     if (vm_effort > vm_effort_limit)
-        vm_fail("livelock", "the simulation took many times the effort that was planned for it");
+        vm_fail("livelock", "no end after many times the planned effort; thread %u is at %s",
+                vm_current->id, vm_name_code(vm_current->code).text);
     vm_wait_for_turn();
     while (vm_current->now >= vm_current->preempt_at) {
         vm_offer_cpu(false);
