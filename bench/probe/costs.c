@@ -107,12 +107,14 @@ static void stop(pthread_t partner)
     turn = LEADER;
 }
 
-static double switch_ns(int own)
+/* Without a handover's two system calls, which the model charges by themselves. */
+static double switch_ns(int own, double syscall_ns)
 {
     pthread_t partner = start_on(own, hand_back, NULL);
     double each_ns = time_each(hand_over, 2 * HANDOVERS);
     stop(partner);
-    return each_ns;
+    /* The bound keeps a slow reading of `syscall_ns` from making a switch free. */
+    return each_ns > 3 * syscall_ns ? each_ns - 2 * syscall_ns : each_ns / 3;
 }
 
 static double smt_slowdown(int sibling)
@@ -129,8 +131,9 @@ static double smt_slowdown(int sibling)
 json_t *measure_costs(int own, int sibling)
 {
     json_t *costs = json_object();
-    json_object_set_new(costs, "switch_ns", json_real(switch_ns(own)));
-    json_object_set_new(costs, "syscall_ns", json_real(time_each(wake_nobody, CALLS)));
+    double syscall_ns = time_each(wake_nobody, CALLS);
+    json_object_set_new(costs, "syscall_ns", json_real(syscall_ns));
+    json_object_set_new(costs, "switch_ns", json_real(switch_ns(own, syscall_ns)));
     /* Only now, since a core that was idle takes a while to reach its clock. */
     json_object_set_new(costs, "pause_ns", json_real(time_each(pause_repeatedly, CALLS)));
     json_object_set_new(costs, "cycle_ns", json_real(time_each(add_in_a_chain, ADDITIONS)));

@@ -129,7 +129,7 @@ def test_stated_counts_overrule_the_inference(read):
     assert counts_of(read(ryzen + "packages = 2").layout) == (2, 2, 16)
     assert counts_of(read(xeon + "packages = 1").layout) == (1, 2, 28)
     assert read(ryzen + "threads_per_core = 1").cores == 32
-    for false in ("packages = 4", "threads_per_core = 3", "cores_per_die = 8\ndies_per_package = 4"):
+    for false in ("packages = 4", "threads_per_core = 3", "cores_per_die=8\ndies_per_package=4"):
         with pytest.raises(UsageError, match="latencies of its 32 CPUs do not group them so"):
             read(ryzen + false)
 

@@ -169,7 +169,9 @@ def test_the_measurements_of_two_cpus_end():
 
 @pytest.mark.long
 @pytest.mark.timeout(240)
-@pytest.mark.parametrize("count, costs", [(1, ALONE), pytest.param(2, PAIRED, marks=needs_two_cpus)])
+@pytest.mark.parametrize(
+    "count, costs", [(1, ALONE), pytest.param(2, PAIRED, marks=needs_two_cpus)]
+)
 def test_this_machine_becomes_a_file_that_lfx_reads(tmp_path, count, costs):
     mask = ["taskset", "-c", ",".join(map(str, CPUS[-count:]))]
     words = ["machine", "--out", "here.toml", "--seconds", "0", "--wait", "200"]

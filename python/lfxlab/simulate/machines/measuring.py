@@ -74,7 +74,7 @@ def measure(
     costs = {name: float(f"{value:.3g}") for name, value in sorted({**own, **floor}.items())}
     if "smt_slowdown" in costs:  # noise can make a sibling seem to help
         costs["smt_slowdown"] = max(1.0, costs["smt_slowdown"])
-    lower = [[round(ns, DECIMALS) for ns in row.values()] + [0.0] for row in [{}, *measured]]
+    lower = [[0.0], *([round(ns, DECIMALS) for ns in row.values()] + [0.0] for row in measured)]
     places = range(count)
     latency_ns = tuple(tuple(lower[max(a, b)][min(a, b)] for b in places) for a in places)
     return Measurement(latency_ns, costs, sampled)
