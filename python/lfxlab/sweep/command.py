@@ -162,8 +162,7 @@ def _preview(job: Job, earlier: store.Result | None, runner_of: RunnerOf) -> Non
     runner = runner_of(job, earlier)
     preview.print_cells(runner.cells, runner.pending())
     print(runner.summary(), flush=True)
-    _warn(preview.power_warnings(runner.cells, simulated="simulated" in job.manifest))
-    _warn(_doubts(job, earlier))
+    _warn(preview.power_warnings(runner.cells, job.is_simulated) + _doubts(job, earlier))
 
 
 def _warn(lines: list[str]) -> None:
@@ -174,7 +173,8 @@ def _warn(lines: list[str]) -> None:
 def _doubts(job: Job, earlier: store.Result | None) -> list[str]:
     """What the sweep is asked for, and will not be able to answer."""
     gauged = earlier.manifest["rates"] if earlier else {}
-    lines = shortage.warnings(rates.apply([copy(cell) for cell in job.cells], gauged))
+    rated = rates.apply([copy(cell) for cell in job.cells], gauged)
+    lines = shortage.warnings(rated, job.is_simulated)
     if job.plan.p99_limit_ns and not any(
         "rate" in each.workload["parameters"] for each in job.plan.experiments
     ):

@@ -31,6 +31,10 @@ class Job:
     origin: Json  # the keys of a batch that say what asked for it
     checker: Checker
 
+    @property
+    def is_simulated(self) -> bool:
+        return "simulated" in self.manifest
+
 
 class Runner(ABC):
     def __init__(self, job: Job, earlier: store.Result | None) -> None:
@@ -80,7 +84,8 @@ class Runner(ABC):
         ungauged = self._ungauged()
         self._gauge(path)
         runnable = rates.apply(self.cells, self._manifest["rates"])
-        for line in shortage.warnings([c for c in runnable if c.saturation in ungauged]):
+        newly_rated = [cell for cell in runnable if cell.saturation in ungauged]
+        for line in shortage.warnings(newly_rated, self._job.is_simulated):
             say(line)
         left_out = len(self.cells) - len(runnable)
         self.cells = runnable
@@ -120,7 +125,7 @@ class Runner(ABC):
         ungauged = self._ungauged()
         for entry, key in zip(self._saturations(path, list(ungauged.values())), ungauged):
             if entry:
-                unit = "simulated tasks/s" if "simulated" in self._manifest else "tasks/s"
+                unit = "simulated tasks/s" if self._job.is_simulated else "tasks/s"
                 say(f"  {entry['executor']} saturates at {entry['tasks_per_s']:,.0f} {unit}")
                 self._manifest["rates"][key] = entry
                 directory.write_manifest(path, self._manifest)

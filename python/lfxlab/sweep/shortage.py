@@ -36,7 +36,7 @@ def _rounded_up(seconds: float) -> float:
     return math.ceil(round(seconds / step, 6)) * step
 
 
-def _line(metric: str, rates: list[tuple[CellPlan, float]]) -> str | None:
+def _line(metric: str, rates: list[tuple[CellPlan, float]], simulated: bool) -> str | None:
     short = [(c, rate) for c, rate in rates if rate * c.params["seconds"] < _enough(c, metric)]
     if not short:
         return None
@@ -46,21 +46,23 @@ def _line(metric: str, rates: list[tuple[CellPlan, float]]) -> str | None:
     # Without its primary metric an experiment has no verdict; the others are only columns.
     level = "warning" if metric == experiment.workload["primary"] else "note"
     chance = "" if fewest < samples.needed(metric) else ", by chance in some trials"
+    # A simulated window is only as long as its effort allows.
+    about, more = ("at most", ", and raise --effort if need be") if simulated else ("about", "")
     return (
         f"{level}: {experiment.name}: too few samples for a {samples.title(metric)} in "
         f"{plural(len(short), 'cell')}{chance}: it takes {samples.needed(metric):,}, and a trial "
-        f"gets about {fewest:,.0f}. Set seconds to at least {seconds:g}"
+        f"gets {about} {fewest:,.0f}. Set seconds to at least {seconds:g}{more}"
     )
 
 
-def warnings(cells: list[CellPlan]) -> list[str]:
+def warnings(cells: list[CellPlan], simulated: bool) -> list[str]:
     """A cell with a `load` is judged only once it has its rate."""
     experiments: dict[str, list[tuple[CellPlan, float]]] = {}
     for cell in cells:
         if not cell.control and (rate := _per_second(cell)):
             experiments.setdefault(cell.experiment.name, []).append((cell, rate))
     lines = [
-        _line(metric, rates)
+        _line(metric, rates, simulated)
         for rates in experiments.values()
         for metric in rates[0][0].experiment.workload.get("metrics", [])
         if samples.is_percentile(metric)
