@@ -97,7 +97,7 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("say where the results go with --out DIR, or look first with --dry-run")
     stopping.listen()
     if args.cpus is not None:
-        with located("--cpus is about this machine") if args.simulate else nullcontext():
+        with located("the simulator runs on real CPUs") if args.simulate else nullcontext():
             machine.confine(args.cpus)
 
     requests = request.from_arguments(args)

@@ -22,10 +22,11 @@ from lfxlab.sweep.simulating import SimulatingRunner
 from lfxlab.sweep.simulation import SEEDS, Simulation
 from lfxlab.sweep.source import Origin
 from lfxlab.tools import Tools
-from lfxlab.words import escaped, plural
+from lfxlab.words import escaped
 
 # In the batch of such a simulation: the `hardware_id` of the machine whose cells it has.
 LIKE = "like"
+NOT_MEASURED = "it was not measured: "
 
 
 def simulate_like(
@@ -38,8 +39,8 @@ def simulate_like(
 ) -> int:
     """Fills `out_directory`, or resumes it, and returns the exit status of `lfx sweep`.
 
-    Each cell but the controls keeps its id, parameters, rate and plug-ins. One that the machine
-    cannot hold is `unsupported`. No report is written.
+    Each cell but the controls keeps its id, parameters, rate and plug-ins. One that was
+    `unsupported` stays so, as is one that the machine cannot hold. No report is written.
     """
     measured = store.load(measured_directory)
     if "simulated" in measured.manifest:
@@ -47,11 +48,6 @@ def simulate_like(
     simulation = Simulation(tools, machine, effort, jobs)
     command = ["lfx", "compare", str(measured_directory), "--simulate", machine.name]
     job = job_like(tools, measured, simulation, shlex.join(command))
-    if len(cpus := measured.manifest["machine"]["cpus"]) != machine.cpus:
-        say(
-            f"warning: the cells were measured on {plural(len(cpus), 'CPU')}, and "
-            f"{escaped(machine.name)} has {machine.cpus}, so their threads may be placed differently"
-        )
     with directory.claimed(out_directory):
         runner = SimulatingRunner(job, directory.existing(out_directory), simulation)
         say(runner.summary())
@@ -87,6 +83,11 @@ class _Reader:
         self._workloads = {each["name"]: each for each in catalog["workloads"]}
         self._plugins = Plugins(tools)
         self._loaded: dict[tuple[str, str], Plugin] = {}
+        prefix = "" if "simulated" in result.manifest else NOT_MEASURED
+        reasons = {
+            t["cell"]: prefix + t["reason"] for t in result.trials if t["status"] == "unsupported"
+        }
+        self._unmeasured = {k: why for k, why in reasons.items() if why.startswith(NOT_MEASURED)}
 
     def plan(self, specs: list[Json]) -> SweepPlan:
         grouped: dict[str, list[Json]] = {}
@@ -99,6 +100,7 @@ class _Reader:
 
     def cell(self, key: str, spec: Json, experiment: ExperimentPlan) -> CellPlan:
         placed = "sockets" not in spec["params"] or "worker_cpus" in spec["params"]
+        unplaced = None if placed else NOT_MEASURED + "its threads could not be placed"
         return CellPlan(
             id=key,
             experiment=experiment,
@@ -108,7 +110,7 @@ class _Reader:
             group=spec["group"],
             groups=spec.get("groups", [spec["group"]]),
             shard_unit=key,
-            unsupported=None if placed else "the measured machine could not place its threads",
+            unsupported=self._unmeasured.get(key, unplaced),
         )
 
     def _experiment(self, name: str, specs: list[Json]) -> ExperimentPlan:
