@@ -109,6 +109,6 @@ def _opened(stack: ExitStack, name: str, mode: str) -> IO[str]:
 
 
 def _write(file: IO[str], data: str) -> None:
-    with files.writing(Path(file.name)):
+    with files.writing(Path(str(file.name))):
         file.write(data)
         file.flush()

@@ -29,12 +29,13 @@ from lfxlab.store import Json
 from lfxlab.sweep import process
 from lfxlab.sweep.process import Child, Outcome
 from lfxlab.tools import Tools
-from lfxlab.vm.marks import Marks, Module
+from lfxlab.vm.marks import Marks, Module, without_marks
 
 # The engine ends a livelock itself, the same way on any host, and should do so before this. The
 # limit is for a loop that it cannot see. CPU time does not pass while other trials have the CPU.
 CPU_LIMIT_BASE_S = 120
 CPU_LIMIT_S_PER_EFFORT = 60
+_NEARLY = 0.9  # the kernel enforces the limit by ticks, and reports the time exactly
 # The engine's explanation has a row for every instruction that ever stalled.
 MAX_RECORD_BYTES = 64 * 2**20
 # What the workloads of a bare queue count.
@@ -75,7 +76,8 @@ class Simulator:
         """
         outcome = self._outcome(arguments)
         if outcome.status == EXIT_USAGE and not outcome.answer:
-            raise UsageError(self._plugins.as_typed(outcome.printed or outcome.ending()))
+            message = (outcome.printed or outcome.ending()).removeprefix("lfx-simulate: ")
+            raise UsageError(self._plugins.as_typed(without_marks(message)))
         record = _parsed(outcome) or self._record_of_death(arguments, outcome)
         self._plugins.restore(record, arguments)
         subject = "queue" if record["workload"] == "queue" else "pool"
@@ -121,7 +123,8 @@ class Simulator:
         record = cell or {"params": {}, "options": {}}
         record.pop("expected_s", None)
         record.update(status="crashed", reason=f"the simulator died: {outcome.ending()}")
-        if outcome.status == -signal.SIGXCPU:
+        # It may be the process of the engine's pilot trial that met the limit.
+        if outcome.status == -signal.SIGXCPU or outcome.cpu_s >= _NEARLY * self.timeout_s:
             record["status"] = "timeout"
             record["reason"] = (
                 f"the simulation had not ended after {math.ceil(self.timeout_s)} s of CPU time. "
@@ -137,7 +140,8 @@ class Simulator:
         with self._naming:
             for path in paths:
                 self._modules.setdefault(path, Module(path, self._plugins.is_users(path)))
-            marks = Marks([self._modules[path] for path in paths], json.dumps([raw, reason]))
+            modules = [self._modules[path] for path in paths]
+            marks = Marks(modules, json.dumps([raw, reason]), portable=True)
             if reason:
                 record["reason"] = self._plugins.as_typed(marks.resolved(reason, {}))
             if record["status"] == "ok" and raw.get("items"):

@@ -64,6 +64,10 @@ class Plugins:
             plain, folder = self._adapters[typed]["path"], self._adapter_sources
             source, flags = adapters.source_and_flags(folder, self._adapters[typed])
             source, flags = source.relative_to(folder), [*flags, "-DNDEBUG"]
+        elif adapter := self._adapters.get(typed):
+            reason = f"the adapter {typed} was not built; it needs {adapter['package']}"
+            self._prepared[typed] = _Plugin(typed, refusal=reason)
+            return typed
         elif names_a_file(typed):
             self._prepared[str(folder / source)] = _Plugin(escaped(typed))
             return str(folder / source)

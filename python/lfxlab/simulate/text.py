@@ -16,6 +16,7 @@ WIDTH = 100
 SOURCE_WIDTH = 60
 # A row, or false sharing, with less than this share of every count is only in the record.
 LEAST_SHARE = 0.01
+FALSE_SHARING_SHOWN = 3
 # Beside the workload's own choice, where it has them.
 _ALSO_SHOWN = ("p50_ns", "p99_ns", "saturated", "cpu_cores")
 _HEADINGS = ["transfers", "false", "failed CAS", "stalled ns"]
@@ -102,7 +103,7 @@ def _explanation(record: Json, one_of_several: bool) -> Iterator[str]:
         rows = [[*_counts(row), _line_name(row)] for row in lines]
         yield ""
         yield from _aligned([[*_HEADINGS, "cache line"], *rows], left=(4,))
-    for row in lines:
+    for row in sorted(lines, key=lambda row: -row["false_transfers"])[:FALSE_SHARING_SHOWN]:
         if row["false_sharing"] and row["false_transfers"] > LEAST_SHARE * totals["transfers"]:
             yield ""
             yield from _wrapped(_false_sharing(row, item, totals["transfers"]))
@@ -114,10 +115,15 @@ def _line_name(row: Json) -> str:
 
 def _false_sharing(row: Json, item: str, transfers: float) -> str:
     pair = row["false_sharing"]
+    first, second, of_what = pair["byte"], pair["other_byte"], " of a cache line"
+    offset, size = row["offset"], row["size"]
+    # Bytes of the block are those that offsetof gives, but one may be a neighbouring block's.
+    if offset is not None and size and all(0 <= offset + each < size for each in (first, second)):
+        first, second, of_what = offset + first, offset + second, ""
     return (
-        f"False sharing in {row['name']}: {pair['place']} uses byte {pair['byte']} of the cache "
-        f"line and {pair['other_place']} byte {pair['other_byte']}. Accesses to different bytes "
-        f"move it {_count(row['false_transfers'])} times for each {item}, which is "
+        f"False sharing in {row['name']}: {pair['place']} uses byte {first} and "
+        f"{pair['other_place']} byte {second}{of_what}. Such accesses to different bytes "
+        f"cause {_count(row['false_transfers'])} transfers for each {item}, which is "
         f"{row['false_transfers'] / transfers:.0%} of all transfers."
     )
 

@@ -22,7 +22,7 @@ _FRAME = re.compile(r"(0x[0-9a-f]+)\n|(.*?):(\d+|\?)(?: \(discriminator \d+\))?\
 # Headers that only spell an access for their caller. Other installed ones may be the queue itself.
 SYSTEM_HEADER = re.compile(
     r"/include/(.*/)?(c\+\+|bits|sys|boost/atomic)/|/lib(64)?/(gcc|clang|llvm[^/]*)/"
-    r"|^/usr/include/(?!ck_)[^/]+$|/ck_pr\.h$"
+    r"|^/usr/include/(?!ck_)[^/]+$|/ck_(pr|model)\.h$"
 )
 
 
@@ -46,6 +46,11 @@ def binutil(*command: str, given: str = "") -> str:
     except subprocess.TimeoutExpired as error:
         raise UsageError(f"{command[0]} did not end in {QUERY_TIMEOUT_S} s") from error
     return os.fsdecode(done.stdout)
+
+
+def without_marks(text: str) -> str:
+    """For a text that came without its modules."""
+    return _MARK.sub(lambda mark: mark[4] or "an unknown place", text)
 
 
 class Module:
@@ -111,8 +116,9 @@ class Module:
 
 
 class Marks:
-    def __init__(self, modules: Sequence[Module], text: str) -> None:
-        """`text` has the marks that will be asked for."""
+    def __init__(self, modules: Sequence[Module], text: str, portable: bool = False) -> None:
+        """`text` has the marks that will be asked for. `portable` names hold no whole path."""
+        self._portable = portable
         self.modules = modules
         self.mentioned: dict[str, Json] = {}  # each place that was given, with its path and text
         self._located: dict[tuple[str, ...], Json] = {}
@@ -120,6 +126,11 @@ class Marks:
         code = {(int(of), int(at, 16)) for kind, of, at, _ in _MARK.findall(text) if kind == "code"}
         for number, module in enumerate(modules):
             module.look_up(at for of, at in code if of == number)
+        # The folder of a user's file is no part of a result, so that file gets the plain name.
+        for of, at in sorted(code) if portable else []:
+            if of < len(modules) and modules[of].is_plugin:
+                for line in modules[of].frames(at):
+                    self._paths.setdefault(line.path.name, line.path)
 
     def _frames(self, stack: Iterable[str]) -> list[tuple[Module, Line]]:
         found = (mark for mark in map(_MARK.fullmatch, stack) if mark and mark[1] == "code")
@@ -131,9 +142,10 @@ class Marks:
         return [line for _, line in self._frames(stack)]
 
     def _name(self, line: Line) -> str:
-        """A second file of the same name gets its whole path."""
+        """A second file of the same name gets its whole path, or if `portable` its folder."""
         is_first = self._paths.setdefault(line.path.name, line.path) == line.path
-        return f"{escaped(line.path.name if is_first else str(line.path))}:{line.number}"
+        longer = os.path.join(*line.path.parts[-2:]) if self._portable else str(line.path)
+        return f"{escaped(line.path.name if is_first else longer)}:{line.number}"
 
     def located(self, stack: tuple[str, ...]) -> Json:
         """Its lines, and as its `place` the innermost outside the system's headers."""
