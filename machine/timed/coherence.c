@@ -47,7 +47,6 @@ static void take(vm_line *line, bool writes)
         memset(line->sharers, 0, sizeof line->sharers);
     line->sharers[vm_hot.core_word] |= vm_hot.core_bit;
     line->owner = alone ? (uint16_t)vm_hot.owner : 0;
-    line->last = (uint16_t)vm_current->cpu;
 }
 
 static bool continues_stream(uintptr_t address)
@@ -66,59 +65,33 @@ static bool continues_stream(uintptr_t address)
     return false;
 }
 
-/* The longest waiter, unless that can wait a little more and another is much nearer. */
-static vm_thread **next_waiter(vm_line *line)
-{
-    vm_thread **first = &line->waiters;
-    if (line->free_at - (*first)->at_line_since >= vm_takes.bypass)
-        return first;
-    vm_time distance = vm_distance(line->last, (*first)->cpu);
-    for (vm_thread **link = first; *link; link = &(*link)->next_at_line)
-        if (2 * vm_distance(line->last, (*link)->cpu) < distance)
-            return link;
-    return first;
-}
-
-/* Only the first waiter has a turn, for when the line is free. It then chooses who gets it. */
+/* Waiters are served in order. Only the first has a turn, for when the line is free. */
 static void wait_at(vm_line *line)
 {
-    vm_thread *self = vm_current, **link = &line->waiters;
-    if (!line->waiters && line->free_at <= self->now)
+    vm_thread *self = vm_current;
+    if (!line->last_waiter && line->free_at <= self->now)
         return;
-    while (*link)
-        link = &(*link)->next_at_line;
-    *link = self;
-    self->next_at_line = NULL;
-    self->at_line_since = self->now;
-    self->has_line = false;
-    if (line->waiters == self) {
+    vm_thread *ahead = line->last_waiter;
+    line->last_waiter = self;
+    if (ahead) {
+        ahead->next_at_line = self;
+        vm_block();
+    } else {
         self->now = line->free_at;
         vm_wait_for_turn();
-    } else {
-        vm_block();
     }
-    while (!self->has_line) {
-        link = next_waiter(line);
-        vm_thread *chosen = *link;
-        chosen->has_line = true;
-        if (chosen != self) {
-            chosen->now = self->now;
-            vm_give_turn(chosen);
-            vm_block();
-        }
-    }
-    /* It stays in the list until now, so that none who comes meanwhile finds the line free. */
-    for (link = &line->waiters; *link != self;)
-        link = &(*link)->next_at_line;
-    *link = self->next_at_line;
+    if (line->last_waiter == self)
+        line->last_waiter = NULL;
 }
 
 static void free_line_at(vm_line *line, vm_time time)
 {
+    vm_thread *next = vm_current->next_at_line;
     line->free_at = time;
-    if (line->waiters) {
-        line->waiters->now = time;
-        vm_give_turn(line->waiters);
+    if (next) {
+        vm_current->next_at_line = NULL;
+        next->now = time;
+        vm_give_turn(next);
     }
 }
 
@@ -131,66 +104,73 @@ static void travel(vm_time duration)
     self->now += duration - hidden;
 }
 
-static void miss(const vm_touch *touch)
+/* The request goes part of the distance, waits its turn, and the line comes the rest. */
+static void fetch(const vm_touch *touch, vm_time distance, vm_time use)
+{
+    const vm_costs *costs = vm_the_costs();
+    vm_line *line = touch->line;
+    travel(vm_with_jitter((vm_time)((double)distance * costs->request_share), costs->jitter));
+    vm_wait_for_turn();
+    wait_at(line);
+    double back = (double)distance_of(line, touch->writes) * (1 - costs->request_share);
+    vm_time transfer = vm_with_jitter((vm_time)back + vm_takes.handover, costs->jitter);
+    /* A line that is shared already serves any number of readers at once. */
+    bool changes_hands = touch->writes || line->owner;
+    vm_time busy = changes_hands ? transfer + use + vm_with_jitter(vm_takes.hold, 1) : 0;
+    free_line_at(line, vm_current->now + busy);
+    travel(transfer);
+}
+
+/* `use` is how long the instruction needs the line once it has come. */
+static void miss(const vm_touch *touch, vm_time use)
 {
     vm_thread *self = vm_current;
     vm_line *line = touch->line;
-    const vm_costs *costs = &vm_the_machine->costs;
     vm_time start = self->now, distance = distance_of(line, touch->writes);
-    vm_time whole = vm_takes.request + distance + vm_takes.handover;
-    bool is_transfer = is_cached(line), is_free = !line->waiters;
+    vm_time whole = distance + vm_takes.handover, at_rest = start - line->free_at;
+    bool is_transfer = is_cached(line), is_free = !line->last_waiter && at_rest >= 0;
     vm_effort += MISS_EFFORT;
     self->code = touch->code;
 
-    if (is_free && line->free_at <= start && is_in_own_core(line)) {
+    if (is_free && is_in_own_core(line)) {
         line->free_at = start;
         travel(distance);
-    } else if (continues_stream(touch->address) && is_free && line->free_at + whole <= start) {
-        /* It has been at rest for long enough to have been fetched ahead. */
+    } else if (continues_stream(touch->address) && is_free && at_rest >= whole) {
+        /* It could have been fetched ahead. */
         line->free_at = start;
-        travel((vm_time)((double)whole / costs->prefetch_depth));
+        travel((vm_time)((double)whole / vm_the_costs()->prefetch_depth));
     } else {
-        vm_time outward = (vm_time)((double)distance * costs->request_share);
-        travel(vm_with_jitter(vm_takes.request + outward, costs->jitter));
-        vm_wait_for_turn();
-        wait_at(line);
-        distance = distance_of(line, touch->writes);
-        vm_time back = (vm_time)((double)distance * (1 - costs->request_share));
-        vm_time rest = vm_with_jitter(vm_takes.handover + back, costs->jitter);
-        /* A line that is shared already serves any number of readers at once. */
-        bool changes_hands = touch->writes || line->owner;
-        free_line_at(line,
-                     self->now + (changes_hands ? rest + vm_with_jitter(vm_takes.hold, 1) : 0));
-        travel(rest);
+        fetch(touch, distance, use);
     }
     take(line, touch->writes);
     vm_count_miss(touch, is_transfer, self->now - start);
 }
 
+/* It waits for the thread's earlier stores. */
+static void pay_for_lock(void)
+{
+    vm_current->credit = 0;
+    vm_current->now += vm_takes.locked;
+    vm_counted.locked++;
+}
+
 static void access_line(const vm_touch *touch, unsigned manner)
 {
     vm_thread *self = vm_current;
+    bool is_locked = manner & VM_ATOMICALLY;
     vm_catch_up();
     vm_time start = self->now;
     if (vm_is_hit(touch->line, manner)) {
         vm_count_hit(touch);
     } else {
-        if (manner & VM_ATOMICALLY)
-            self->credit = 0;
-        miss(touch);
+        self->credit = is_locked ? 0 : self->credit;
+        miss(touch, is_locked ? vm_takes.locked : 0);
         /* A store's miss goes on in the store buffer. It is charged now, and paid back later. */
         if (manner == VM_WRITES)
             self->credit += self->now - start;
     }
-    if (manner & VM_ATOMICALLY) {
-        self->credit = 0;
-        self->now += vm_takes.locked;
-        vm_counted.locked++;
-        /* No other core gets the line in the middle of a locked instruction. */
-        if (touch->line->free_at > start && touch->line->free_at < self->now &&
-            !touch->line->waiters)
-            touch->line->free_at = self->now;
-    }
+    if (is_locked)
+        pay_for_lock();
 }
 
 void vm_access_slowly(uintptr_t address, size_t size, unsigned manner, uintptr_t code)
@@ -215,9 +195,7 @@ void vm_fence(vm_order order, uintptr_t code)
     if (order != VM_SEQ_CST || !vm_running)
         return;
     vm_settle();
-    vm_current->credit = 0;
-    vm_current->now += vm_takes.locked;
-    vm_counted.locked++;
+    pay_for_lock();
 }
 
 /* queues/ck_model.h calls these for a copy that may be thrown away. Here it is any other copy. */

@@ -27,11 +27,9 @@
     ROW(jitter, 0.1, 0, 0.9, "the most by which a miss is randomly faster or slower, as a share") \
     ROW(prefetch_depth, 4, 1, 64, "misses that overlap in a sweep through memory") \
     /* Fitted to the Ryzen 9 5950X. */ \
-    ROW(request_ns, 2, 0, 1000, "what every miss takes before it reaches the line") \
-    ROW(request_share, 0.5, 0, 0.95, "the share of the distance that it also travels before then") \
-    ROW(handover_ns, 5, 0, 1000, "what a change of hands takes beyond the rest of the distance") \
-    ROW(hold_ns, 2, 0, 1000, "for how long a core then keeps the line, whoever waits") \
-    ROW(bypass_ns, 0, 0, 100000, "for how long nearer cores may go ahead of one that waits")
+    ROW(request_share, 0.55, 0, 0.95, "the share of a miss's distance that it goes before it waits for the line") \
+    ROW(handover_ns, 4, 0, 1000, "what a transfer takes beyond its distance") \
+    ROW(hold_cycles, 3, 0, 10000, "for how long a core then keeps the line on average, whoever waits")
 /* clang-format on */
 
 typedef struct vm_costs {

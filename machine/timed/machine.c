@@ -40,10 +40,8 @@ void vm_use_machine(const vm_machine *machine)
         .context = in_ps(costs->switch_ns),
         .slice = in_ps(costs->slice_ns),
         .thread = in_ps(costs->thread_ns),
-        .request = in_ps(costs->request_ns),
         .handover = in_ps(costs->handover_ns),
-        .hold = in_ps(costs->hold_ns),
-        .bypass = in_ps(costs->bypass_ns),
+        .hold = in_ps(costs->hold_cycles * costs->cycle_ns),
     };
     for (unsigned cpu = machine->cpus; cpu-- > 0;) {
         first_cpus[machine->places[cpu].core] = (uint16_t)cpu;

@@ -44,8 +44,6 @@ typedef struct vm_thread {
     /* coherence.c */
     vm_time credit; /* how long its last store's miss goes on behind its back */
     struct vm_thread *next_at_line;
-    vm_time at_line_since;
-    bool has_line;
     struct vm_stream {
         uint32_t line, length;
     } streams[VM_STREAMS];
@@ -61,10 +59,9 @@ typedef struct vm_thread {
 typedef struct vm_line {
     _Alignas(VM_LINE_BYTES) uint64_t sharers[VM_MAX_CORES / 64]; /* a bit for each core */
     vm_time free_at;                                             /* from its last transfer */
-    vm_thread *waiters;
+    vm_thread *last_waiter;
     uint32_t tally; /* profile.c's */
     uint16_t owner; /* 1 more than the CPU that alone has it, or 0 */
-    uint16_t last;  /* the CPU that fetched it last */
 } vm_line;
 
 /* All that a hit needs. */
@@ -84,7 +81,7 @@ extern vm_thread *vm_current;
 extern const vm_machine *vm_the_machine;
 extern struct vm_times {
     vm_time step, shared_step, work_step, locked, pause, clock, syscall, wake_call, wake, context;
-    vm_time slice, thread, request, handover, hold, bypass;
+    vm_time slice, thread, handover, hold;
 } vm_takes;
 vm_time vm_distance(unsigned cpu, unsigned other);
 /* To the nearest, or else the farthest, of these cores. 0 if there is none but the CPU's own. */
