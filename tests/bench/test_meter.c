@@ -1,7 +1,7 @@
 /* The meter, against a kernel whose counts of context switches the test sets. */
 #include "../testing.h"
 
-#include "harness/meter.h"
+#include "harness/counters.h"
 
 #include <sys/resource.h>
 
@@ -20,7 +20,7 @@ int read_usage(int who, struct rusage *usage)
 
 TEST(a_switch_of_the_timing_thread_during_a_reading_is_not_counted)
 {
-    meter_open(false);
+    counters_open(false);
     long call = 0;
     do {
         calls_until_switch = call++;
