@@ -104,6 +104,20 @@ def test_a_moved_installation_explores_a_source_and_a_built_in(installed, workdi
     assert "of ring.c never ran" in shown
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the simulator needs x86-64")
+def test_a_moved_installation_simulates_a_source_and_a_built_in(installed, workdir):
+    installed('cp -a "$LFX_PREFIX" "moved here"')
+    shown = installed(
+        """for queue in my_queue.c ring; do
+            "moved here/bin/lfx" bench --simulate ryzen-5950x --effort 0.02 \\
+                --workload queue --workers 4 --executor $queue
+        done""",
+        XDG_CACHE_HOME=workdir / "cache",
+    )
+    assert shown.count("SIMULATED on ryzen-5950x") == 2
+    assert re.search(r" my_queue\.c:\d+ ", shown) and re.search(r" ring\.c:\d+\b", shown)
+
+
 def test_plugin_uses_the_backoff_and_gets_its_options(installed):
     installed(
         'cc -O2 -shared -fPIC "$SOURCE" $(pkg-config --cflags lfx) -o backs_off.so',

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
@@ -105,7 +105,9 @@ def _line(record: Json) -> str:
 
 def _opened(stack: ExitStack, name: str, mode: str) -> IO[str]:
     with files.writing(Path(name)):
-        return stack.enter_context(closing(open(name, mode, encoding="utf-8")))
+        file = open(name, mode, encoding="utf-8")
+    stack.callback(files.writing(Path(name))(file.close))
+    return file
 
 
 def _write(file: IO[str], data: str) -> None:
