@@ -135,7 +135,7 @@ class Simulator:
 
     def _explain(self, record: Json, item: str) -> None:
         raw = record.pop("explanation", None) or {}
-        paths = raw.get("modules") or record.pop("modules", [])
+        paths: list[str] = raw["modules"] if raw else record.pop("modules", [])
         reason = record.get("reason") or ""
         with self._naming:
             for path in paths:

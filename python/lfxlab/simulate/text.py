@@ -1,8 +1,10 @@
 """A simulated cell as plain text. The bytes depend on the records alone, not on the terminal."""
 
+import heapq
 import statistics
 import textwrap
 from collections.abc import Iterator
+from operator import itemgetter
 
 from lfxlab import catalog
 from lfxlab.report import units
@@ -69,9 +71,10 @@ def _figures(asked: Request, done: list[Json]) -> Iterator[str]:
         *absent,
         f"Simulated window: {window} after {warmup} of warm-up; {'' if first is None else seeds}"
         f"effort {simulated['effort']:g}, model {simulated['model']}.",
-        f"Error in validation: half of the simulated figures were within {error['median']:.3g}x of "
-        f"the measured ones, and 90% within {error['p90']:.3g}x ({plural(error['points'], 'point')}: "
-        f"{error['basis']}). Draw no conclusion from a smaller difference.{caveat}",
+        f"Error in validation: half of the simulated figures were within {error['median']:.3g}x "
+        f"of the measured ones, and 90% within {error['p90']:.3g}x "
+        f"({plural(error['points'], 'point')}: {error['basis']}). "
+        f"Draw no conclusion from a smaller difference.{caveat}",
     ):
         yield from _wrapped(sentence)
 
@@ -103,7 +106,7 @@ def _explanation(record: Json, one_of_several: bool) -> Iterator[str]:
         rows = [[*_counts(row), _line_name(row)] for row in lines]
         yield ""
         yield from _aligned([[*_HEADINGS, "cache line"], *rows], left=(4,))
-    for row in sorted(lines, key=lambda row: -row["false_transfers"])[:FALSE_SHARING_SHOWN]:
+    for row in heapq.nlargest(FALSE_SHARING_SHOWN, lines, key=itemgetter("false_transfers")):
         if row["false_sharing"] and row["false_transfers"] > LEAST_SHARE * totals["transfers"]:
             yield ""
             yield from _wrapped(_false_sharing(row, item, totals["transfers"]))
