@@ -34,9 +34,9 @@ typedef enum vm_operation {
     VM_NAND
 } vm_operation;
 
-static inline vm_value vm_apply(vm_operation kind, vm_value old, vm_value operand)
+static inline vm_value vm_apply(vm_operation update, vm_value old, vm_value operand)
 {
-    switch (kind) {
+    switch (update) {
     case VM_ADD: return old + operand;
     case VM_SUB: return old - operand;
     case VM_AND: return old & operand;

@@ -106,7 +106,7 @@ def _curves(tools: Tools, plan: Json, source: str) -> Iterator[Point]:
             queue=row["queue"],
             metric="items_per_s",
             trials=int(row["runs"]),
-            measured=float(row["median_items_per_s"]),
+            measured=float(round(float(row["median_items_per_s"]) * plan["tsc_ghz"][source])),
             machine=machine,
             executor=cell["executor"],
             compiler_flags=shlex.join(cell.get("one_to_one", []) if len(used) == 2 else []),
