@@ -49,19 +49,23 @@ static void take(vm_line *line, bool writes)
     line->owner = alone ? (uint16_t)vm_hot.owner : 0;
 }
 
-static bool continues_stream(uintptr_t address)
+/* `is_quiet`: nobody else has wanted the line for as long as it takes to come. */
+static bool was_fetched_ahead(const vm_touch *touch, bool is_quiet)
 {
     vm_thread *self = vm_current;
-    uint32_t line = (uint32_t)(address / VM_LINE_BYTES);
+    uint32_t line = (uint32_t)(touch->address / VM_LINE_BYTES);
     for (struct vm_stream *stream = self->streams; stream < self->streams + VM_STREAMS; stream++) {
+        /* A sweep that writes what it reads gets its lines for writing. */
         if (line == stream->line)
-            return false;
+            return stream->fetched_at == touch->line->free_at;
         if (line - stream->line <= STREAM_STRIDE) {
+            bool is_ahead = ++stream->length > STREAM_LENGTH && is_quiet;
             stream->line = line;
-            return ++stream->length > STREAM_LENGTH;
+            stream->fetched_at = is_ahead ? self->now : VM_NEVER;
+            return is_ahead;
         }
     }
-    self->streams[self->oldest_stream++ % VM_STREAMS] = (struct vm_stream){line, 1};
+    self->streams[self->oldest_stream++ % VM_STREAMS] = (struct vm_stream){line, 1, VM_NEVER};
     return false;
 }
 
@@ -135,8 +139,7 @@ static void miss(const vm_touch *touch, vm_time use)
     if (is_free && is_in_own_core(line)) {
         line->free_at = start;
         travel(distance);
-    } else if (continues_stream(touch->address) && is_free && at_rest >= whole) {
-        /* It could have been fetched ahead. */
+    } else if (was_fetched_ahead(touch, is_free && at_rest >= whole) && is_free) {
         line->free_at = start;
         travel((vm_time)((double)whole / vm_the_costs()->prefetch_depth));
     } else {

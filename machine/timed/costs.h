@@ -21,10 +21,11 @@
     ROW(switch_ns, 1000, 1, 1e6, "a context switch") \
     ROW(smt_slowdown, 1.6, 1, 8, "the factor on instructions' time while a sibling is busy") \
     /* Assumed of every machine. */ \
+    ROW(deep_idle_ns, 200000, 1, 1e9, "for how long a CPU must idle for a wake-up to cost all of that") \
     ROW(slice_ns, 3e6, 1000, 1e9, "a thread's turn on a CPU that another is waiting for") \
     ROW(thread_ns, 15000, 1, 1e7, "starting a thread, to the caller") \
     ROW(step_cycles, 0.5, 0.05, 10, "a basic block, a call, or an access that hits") \
-    ROW(jitter, 0.1, 0, 0.9, "the most by which a miss is randomly faster or slower, as a share") \
+    ROW(jitter, 0.1, 0, 0.9, "the share by which a miss, a system call or short work varies") \
     ROW(prefetch_depth, 4, 1, 64, "misses that overlap in a sweep through memory") \
     /* Fitted to the Ryzen 9 5950X. */ \
     ROW(request_share, 0.55, 0, 0.95, "the share of a miss's distance that it goes before it waits for the line") \

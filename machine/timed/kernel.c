@@ -46,6 +46,15 @@ unsigned vm_current_cpu(void)
     return vm_current->cpu;
 }
 
+/* A CPU sinks into deeper sleep the longer it idles, and so does a guest's in its host. */
+vm_time vm_by_idleness(unsigned cpu, vm_time most)
+{
+    vm_time idle = cpus[cpu].holder ? 0 : later(0, vm_current->now - cpus[cpu].free_at);
+    return idle >= vm_takes.deep_idle
+               ? most
+               : (vm_time)((double)most * (double)idle / (double)vm_takes.deep_idle);
+}
+
 static void install(vm_thread *thread, unsigned number, vm_time from)
 {
     struct cpu *cpu = &cpus[number];
@@ -142,7 +151,9 @@ void vm_take_cpu(void)
     vm_thread *holder = cpu->holder;
     if (!holder) {
         cpu->load++;
-        install(self, number, later(cpu->free_at, self->now + vm_takes.wake));
+        vm_time least = earlier(vm_takes.context, vm_takes.wake);
+        vm_time delay = least + vm_by_idleness(number, vm_takes.wake - least);
+        install(self, number, self->now < cpu->free_at ? cpu->free_at : self->now + delay);
         vm_resume();
         return;
     }

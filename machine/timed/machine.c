@@ -38,6 +38,7 @@ void vm_use_machine(const vm_machine *machine)
         .wake_call = excess(costs->wake_call_ns, costs->syscall_ns),
         .wake = excess(costs->wake_ns, costs->syscall_ns),
         .context = in_ps(costs->switch_ns),
+        .deep_idle = in_ps(costs->deep_idle_ns),
         .slice = in_ps(costs->slice_ns),
         .thread = in_ps(costs->thread_ns),
         .handover = in_ps(costs->handover_ns),

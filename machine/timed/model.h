@@ -46,6 +46,7 @@ typedef struct vm_thread {
     struct vm_thread *next_at_line;
     struct vm_stream {
         uint32_t line, length;
+        vm_time fetched_at; /* that line, if ahead of its use */
     } streams[VM_STREAMS];
     unsigned oldest_stream;
     uint32_t storing_place, storing_line; /* profile.c: who was charged for `credit` */
@@ -81,7 +82,7 @@ extern vm_thread *vm_current;
 extern const vm_machine *vm_the_machine;
 extern struct vm_times {
     vm_time step, shared_step, work_step, locked, pause, clock, syscall, wake_call, wake, context;
-    vm_time slice, thread, handover, hold;
+    vm_time deep_idle, slice, thread, handover, hold;
 } vm_takes;
 vm_time vm_distance(unsigned cpu, unsigned other);
 /* To the nearest, or else the farthest, of these cores. 0 if there is none but the CPU's own. */
@@ -119,6 +120,8 @@ void vm_leave_cpu(void);
 void vm_offer_cpu(bool yields);
 void vm_spend_in_kernel(vm_time duration);
 vm_time vm_cpu_time(const vm_thread *thread);
+/* The part of `most` that it takes to rouse this CPU now. */
+vm_time vm_by_idleness(unsigned cpu, vm_time most);
 void vm_interrupt_others(void);
 
 /* system.c */

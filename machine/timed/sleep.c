@@ -31,8 +31,8 @@ vm_waking vm_wait(vm_sleep sleep, uintptr_t code)
     self->state = VM_ASLEEP;
     self->next_asleep = NULL;
     *link_to(NULL, sleep.key) = self;
-    vm_leave_cpu();
     self->asleep_since = self->now;
+    vm_leave_cpu();
     /* One that no clock could hold is never reached. */
     if (sleep.deadline < VM_NEVER / 2 / VM_PS_PER_NS) {
         if (self->now < sleep.deadline * VM_PS_PER_NS)
@@ -62,7 +62,7 @@ unsigned vm_wake(const void *key, uint32_t tags, unsigned most)
         thread->now =
             vm_current->now > thread->asleep_since ? vm_current->now : thread->asleep_since;
         vm_give_turn(thread);
-        vm_spend_in_kernel(vm_takes.wake_call);
+        vm_spend_in_kernel(vm_by_idleness(thread->cpu, vm_takes.wake_call));
         vm_counted.wakes++;
         woken++;
     }

@@ -38,7 +38,9 @@ void lfx_vm_work(uint64_t steps)
     for (uint64_t part; steps > 0; steps -= part) {
         part = steps < most ? steps : most;
         vm_effort++;
-        pass((vm_time)part * vm_takes.work_step);
+        /* Only the last part varies, which leaves long work its length. The observer calibrates. */
+        bool varies = part == steps && !vm_is_observer(vm_current);
+        pass(vm_with_jitter((vm_time)part * vm_takes.work_step, varies * vm_the_costs()->jitter));
     }
 }
 
@@ -95,7 +97,7 @@ void vm_enter_kernel(uintptr_t code)
     vm_current->code = code;
     if (vm_running) {
         vm_settle();
-        vm_spend_in_kernel(vm_takes.syscall);
+        vm_spend_in_kernel(vm_with_jitter(vm_takes.syscall, vm_the_costs()->jitter));
         vm_counted.syscalls += !vm_is_observer(vm_current);
     }
     vm_catch_up();
