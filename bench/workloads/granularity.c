@@ -38,9 +38,16 @@ static struct rung measure_rung(lfx_trial *trial, int64_t task_ns)
 
 static lfx_status prepare(const lfx_params *params, lfx_plan *plan, lfx_message *message)
 {
-    (void)message;
     plan->submitters = (size_t)lfx_param_int(params, "producers") + 1;
+#ifdef LFX_SIMULATED
+    /* The throttle alone takes milliseconds to follow each change of length. */
+    return lfx_bench_explain(message, LFX_REJECTED,
+                             "a simulated window is too short for a ladder of task lengths; sweep "
+                             "`throughput` over task_ns, and read its efficiency");
+#else
+    (void)message;
     return LFX_OK;
+#endif
 }
 
 static void setup(lfx_trial *trial)

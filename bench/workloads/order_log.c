@@ -175,6 +175,12 @@ void order_log_conduct(lfx_trial *trial, struct order_log *log)
 {
     if (!trial->channel_stores_items)
         return;
+#ifdef LFX_SIMULATED
+    /* This makes the logged run about as much work as the window, or two laps of the queue. */
+    enum { ITEMS_FOR_A_LOGGED_ONE = 8, FEWEST_LAPS = 2 };
+    size_t affordable = trial->progressed / ITEMS_FOR_A_LOGGED_ONE + FEWEST_LAPS * log->prefill;
+    log->polls = affordable < log->polls ? affordable : log->polls;
+#endif
     log->items = lfx_trial_allocate(trial, log->prefill + log->polls, sizeof *log->items);
     __atomic_store_n(&log->summoned, 1, __ATOMIC_RELEASE);
     /* The trial stops after this, which ends a run that is out of time. */
