@@ -72,13 +72,6 @@ __asm__(".macro pause\n"
         "   lea -128(%rsp), %rsp\n"
         "   call *lfx_vm_assembly_pause@GOTPCREL(%rip)\n"
         "   lea 128(%rsp), %rsp\n"
-        ".endm\n"
-        /* Its older spellings are `rep nop` and `rep; nop`. */
-        ".macro rep instruction:vararg\n"
-        "   .ifb \\instruction\n pause\n .endif\n"
-        "   .ifc \\instruction,nop\n pause\n .endif\n"
-        "   .byte 0xf3\n"
-        "   \\instruction\n"
         ".endm\n");
 #endif
 /* clang-format on */

@@ -43,8 +43,8 @@ _LINKED_IN = re.compile(r"\((.+)\).+|(.+\.a)\(.+\)|(.+\.o)")
 # has no way out, and so needs neither its registers nor its stack pointer.
 _EMPTY_LOOP = re.compile(rb"^((\.L\d+):\n(?:\t\.(?:loc|cfi).*\n|\.L\w+:\n)*)(\tjmp\t\2\n)", re.M)
 _WATCHED_LOOP = rb"\1\tandq $-16, %rsp\n\tcall __sanitizer_cov_trace_pc@PLT\n\3"
-# The prelude's macros know an instruction only by its name.
-_PAUSE_AS_BYTES = re.compile(rb"^[ \t]*\.byte\s+0xf3\s*,\s*0x90[ \t]*$", re.M | re.I)
+# The prelude's macros know an instruction only by its name. A quote would be the end of a string.
+_PAUSE_RESPELLED = re.compile(rb'(\.byte\s+0xf3\s*,\s*0x90|\brep[\s;]+nop)\b(?![ \t]*,|.*")', re.I)
 _CK_ADVICE = "Concurrency Kit uses the compiler's atomics if you add -DCK_USE_CC_BUILTINS=1"
 _ADVICE = "Use the compiler's __atomic builtins there, if only under #ifdef {}"
 PLACES_SHOWN = 8
@@ -146,7 +146,7 @@ def _compile(
     preprocessed.write_bytes(text)
     _run(chain, [str(preprocessed), *options, "-S", "-o", str(assembly)], folder, unit)
     code = _EMPTY_LOOP.sub(_WATCHED_LOOP, assembly.read_bytes())
-    code = _PAUSE_AS_BYTES.sub(b"\tpause", code)
+    code = _PAUSE_RESPELLED.sub(b"pause", code)
     if b"\n" in (name := os.fsencode(os.path.basename(unit))):  # it would end Clang's comments
         code = code.replace(name, b"")
     assembly.write_bytes(code)

@@ -33,7 +33,7 @@ _IMPLIED_ACCESS = re.compile(
 )
 _REGISTER_OR_CONSTANT = re.compile(r"\*?%\w+(\(\d\))?(\{[%\w]+\})*|\$.*|\{[\w-]+\}")
 _LOCAL_JUMP = re.compile(r"(j|loop)\w* (\d+[bf]|\.l[\w.$]+)")
-_PRELUDE_MACROS = ("mfence", "rdtsc", "lock", "pause", "rep")
+_PRELUDE_MACROS = ("mfence", "rdtsc", "lock", "pause")
 # What machine/prelude.h turns into a fence.
 _FENCE = re.compile(r"lock (or|add)[bwlq]? \$(0x)?0+ ?, ?(-?\w+)?\(%rsp\)")
 _PAUSE_AS_BYTES = re.compile(r"\.byte 0xf3 ?, ?0x90")
