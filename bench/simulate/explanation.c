@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-/* A line with less of the transfers than this joins the others from its origin in one row. */
+/* A line with at most this share of the transfers joins the others from its origin in one row. */
 #define SHARE_FOR_OWN_ROW 0.01
 #define OTHER_LINES INT64_MIN
 
@@ -95,9 +95,9 @@ static json_t *describe_lines(uint64_t transfers)
         vm_origin origin = line->origin;
         if (origin.memory != VM_IN_VARIABLE &&
             (!origin.size ||
-             (double)line->counts.transfers < SHARE_FOR_OWN_ROW * (double)transfers))
+             (double)line->counts.transfers <= SHARE_FOR_OWN_ROW * (double)transfers))
             origin.offset = OTHER_LINES;
-        size_t at = 0;
+        size_t at = origin.memory == VM_IN_VARIABLE ? count : 0; /* each is an origin of its own */
         while (at < count && (rows[at].sum.origin.from != origin.from ||
                               rows[at].sum.origin.offset != origin.offset ||
                               rows[at].sum.origin.memory != origin.memory))

@@ -80,8 +80,11 @@ static void *reallocate(void *old, size_t size, uintptr_t code)
         return realloc(old, size);
     size_t old_size = old ? vm_allocated_size(old, code) : 0;
     void *memory = old && size == 0 ? NULL : allocate(size, 1, false, code);
-    if (memory && old)
-        memcpy(memory, old, size < old_size ? size : old_size);
+    if (memory && old) {
+        size_t kept = size < old_size ? size : old_size;
+        vm_pay_for_copy(memory, old, kept, code);
+        memcpy(memory, old, kept);
+    }
     if (memory || size == 0)
         vm_free(old, code);
     return memory;

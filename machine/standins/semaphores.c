@@ -48,7 +48,8 @@ static int stand_in_sem_post(semaphore *self)
     vm_record_system(VM_CALLER(), self, "posts to");
     vm_release(self);
     vm_changed();
-    vm_wake(self, VM_ANY_TAG, VM_WAKES_FOR_ONE);
+    if (vm_wake(self, VM_ANY_TAG, VM_WAKES_FOR_ONE))
+        vm_enter_kernel(VM_CALLER());
     return 0;
 }
 VM_STAND_IN(sem_post, stand_in_sem_post);
@@ -68,8 +69,11 @@ static int take_by(semaphore *self, const struct timespec *deadline, uintptr_t c
 {
     vm_step_on(self, code);
     int error = 0;
-    while (!error && !take(self, code))
-        error = vm_wait_on(self, deadline, "a semaphore", code);
+    while (!error && !take(self, code)) {
+        vm_enter_kernel(code); /* in which another thread may post */
+        if (self->count == 0)
+            error = vm_wait_on(self, deadline, "a semaphore", code);
+    }
     return status_of(error);
 }
 

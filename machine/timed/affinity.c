@@ -84,6 +84,7 @@ VM_STAND_IN(pthread_getaffinity_np, stand_in_pthread_getaffinity);
 VM_HARMLESS_FAMILY(hwloc_);
 
 enum { PACKAGE, DIE, CORE, CPU, LEVELS };
+enum { MOST_SLOTS = 16 * VM_MAX_CPUS }; /* hwloc takes seconds over more */
 
 static unsigned id_at(unsigned level, unsigned cpu)
 {
@@ -106,6 +107,8 @@ static char *describe_machine(void)
         }
         slots *= arities[level];
     }
+    if (slots > MOST_SLOTS)
+        vm_fail(VM_CANNOT_EXPLORE, "a machine whose packages, dies and cores differ so in size");
     unsigned *cpus = vm_arena_take(slots * sizeof *cpus); /* from 1 */
     for (unsigned cpu = 0; cpu < vm_cpu_count(); cpu++) {
         size_t slot = 0;

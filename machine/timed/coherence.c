@@ -6,10 +6,9 @@
 #include "machine/runtime.h"
 
 enum {
-    MISS_EFFORT = 24,     /* what one costs the host, in steps */
-    STREAM_LENGTH = 2,    /* misses in a row after which the processor fetches ahead */
-    STREAM_STRIDE = 2,    /* the most lines from one of them to the next */
-    BYTES_IN_A_STEP = 16, /* of a copy */
+    MISS_EFFORT = 24,  /* what one costs the host, in steps */
+    STREAM_LENGTH = 2, /* misses in a row after which the processor fetches ahead */
+    STREAM_STRIDE = 2, /* the most lines from one of them to the next */
 };
 
 static bool is_cached(const vm_line *line)
@@ -53,7 +52,7 @@ static void take(vm_line *line, bool writes)
 static bool was_fetched_ahead(const vm_touch *touch, bool is_quiet)
 {
     vm_thread *self = vm_current;
-    uint32_t line = (uint32_t)(touch->address / VM_LINE_BYTES);
+    uintptr_t line = touch->address / VM_LINE_BYTES;
     for (struct vm_stream *stream = self->streams; stream < self->streams + VM_STREAMS; stream++) {
         /* A sweep that writes what it reads gets its lines for writing. */
         if (line == stream->line)
@@ -132,7 +131,7 @@ static void miss(const vm_touch *touch, vm_time use)
     vm_line *line = touch->line;
     vm_time start = self->now, distance = distance_of(line, touch->writes);
     vm_time whole = distance + vm_takes.handover, at_rest = start - line->free_at;
-    bool is_transfer = is_cached(line), is_free = !line->last_waiter && at_rest >= 0;
+    bool is_free = !line->last_waiter && at_rest >= 0;
     vm_effort += MISS_EFFORT;
     self->code = touch->code;
 
@@ -145,8 +144,8 @@ static void miss(const vm_touch *touch, vm_time use)
     } else {
         fetch(touch, distance, use);
     }
+    vm_count_miss(touch, is_cached(line), self->now - start);
     take(line, touch->writes);
-    vm_count_miss(touch, is_transfer, self->now - start);
 }
 
 /* It waits for the thread's earlier stores. */
@@ -184,18 +183,22 @@ void vm_access_slowly(uintptr_t address, size_t size, unsigned manner, uintptr_t
     for (size_t part; size > 0; address += part, size -= part) {
         size_t room = VM_LINE_BYTES - address % VM_LINE_BYTES;
         part = size < room ? size : room;
-        vm_hot.steps_left -= (int64_t)((part - 1) / BYTES_IN_A_STEP);
+        vm_hot.steps_left -= (int64_t)((part - 1) / VM_BYTES_IN_A_STEP);
         vm_touch touch = {vm_line_of(address), address, code, part, manner & VM_WRITES};
-        if (touch.line && ((manner & VM_ATOMICALLY) || !vm_is_hit(touch.line, manner) ||
-                           touch.line->free_at >= vm_hot.calm_before))
+        if (!touch.line)
+            continue;
+        if ((manner & VM_ATOMICALLY) || !vm_is_hit(touch.line, manner) ||
+            touch.line->free_at >= vm_hot.calm_before)
             access_line(&touch, manner);
+        else
+            vm_count_hit(&touch);
     }
 }
 
 void vm_fence(vm_order order, uintptr_t code)
 {
     (void)code;
-    if (order != VM_SEQ_CST || !vm_running)
+    if (order != VM_SEQ_CST || !vm_running || vm_is_observer(vm_current))
         return;
     vm_settle();
     pay_for_lock();

@@ -155,6 +155,7 @@ void vm_take_cpu(void)
         vm_time delay = least + vm_by_idleness(number, vm_takes.wake - least);
         install(self, number, self->now < cpu->free_at ? cpu->free_at : self->now + delay);
         vm_resume();
+        vm_wait_for_turn();
         return;
     }
     /* A sleep earns at most a slice, and a thread from a busier CPU owes at most one. */
@@ -182,8 +183,12 @@ void vm_offer_cpu(bool yields)
     } else if (yields || cpu->ready->fair_time <= self->fair_time + time_in_turn(self)) {
         vm_leave_cpu();
         cpu->holder->preempt_at = earlier(cpu->holder->preempt_at, self->now + vm_takes.slice);
-        make_ready(self, cpu);
-        vm_block();
+        if (cpus[choose_cpu(self)].holder) {
+            make_ready(self, cpu);
+            vm_block();
+        } else {
+            vm_take_cpu();
+        }
     } else {
         self->preempt_at = self->now + vm_takes.slice;
     }

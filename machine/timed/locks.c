@@ -191,7 +191,8 @@ int vm_rwlock_lock(pthread_rwlock_t *given, bool writes, const struct timespec *
     rwlock *self = (rwlock *)given;
     while (vm_rwlock_try(given, writes, code) != 0) {
         self->awaited = true;
-        if (vm_wait_on(self, deadline, "a lock", code) == ETIMEDOUT)
+        vm_enter_kernel(code);
+        if (self->awaited && vm_wait_on(self, deadline, "a lock", code) == ETIMEDOUT)
             return ETIMEDOUT;
     }
     return 0;

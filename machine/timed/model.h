@@ -17,7 +17,7 @@
 typedef int64_t vm_time;
 #define VM_PS_PER_NS 1000
 
-enum { VM_STREAMS = 16 };
+enum { VM_STREAMS = 16, VM_BYTES_IN_A_STEP = 16 /* of a copy */ };
 
 typedef enum vm_thread_state { VM_RUNNABLE, VM_ASLEEP, VM_ENDED } vm_thread_state;
 
@@ -45,7 +45,7 @@ typedef struct vm_thread {
     vm_time credit; /* how long its last store's miss goes on behind its back */
     struct vm_thread *next_at_line;
     struct vm_stream {
-        uint32_t line, length;
+        uintptr_t line, length;
         vm_time fetched_at; /* that line, if ahead of its use */
     } streams[VM_STREAMS];
     unsigned oldest_stream;
@@ -173,10 +173,10 @@ static inline bool vm_is_hit(const vm_line *line, unsigned manner)
 static inline void vm_access(uintptr_t address, size_t size, unsigned manner, uintptr_t code)
 {
     uintptr_t offset = address - vm_hot.memory;
-    if (!(manner & VM_ATOMICALLY) && offset < VM_MEMORY_BYTES &&
+    if (!(manner & VM_ATOMICALLY) && offset < VM_MEMORY_BYTES && size <= VM_BYTES_IN_A_STEP &&
         address % VM_LINE_BYTES + size <= VM_LINE_BYTES) {
         const vm_line *line = &vm_hot.lines[offset / VM_LINE_BYTES];
-        if (vm_is_hit(line, manner) && line->free_at < vm_hot.calm_before) {
+        if (vm_is_hit(line, manner) && line->free_at < vm_hot.calm_before && !line->tally) {
             vm_hot.steps_left--;
             return;
         }
@@ -241,6 +241,12 @@ static inline bool vm_atomic_cas(vm_atomic access, vm_order on_failure, bool wea
     }
     memcpy((void *)access.address, &desired, access.size);
     return true;
+}
+
+static inline void vm_pay_for_copy(void *to, const void *from, size_t size, uintptr_t code)
+{
+    vm_access((uintptr_t)from, size, VM_READS, code);
+    vm_access((uintptr_t)to, size, VM_WRITES, code);
 }
 
 /* Every execution is sequentially consistent, and none is traced or searched. */

@@ -9,14 +9,16 @@
 
 #include <stdlib.h>
 
-enum { PLACE_BITS = 16, MOST_PLACES = 1 << (PLACE_BITS - 1) };
+enum { PLACE_BITS = 16, MOST_PLACES = 1 << (PLACE_BITS - 1), SEVERAL_CPUS = VM_MAX_CPUS };
 
 typedef struct tally {
     vm_line_profile profile;
     int votes; /* for `profile.falsely`, by Boyer and Moore's majority vote */
 
     /* Sets of bytes, since the line was last taken for writing. */
-    uint64_t written, by_latest, by_others;
+    uint64_t written, used;
+    uint16_t users[VM_LINE_BYTES]; /* the CPU that has used each of the latter, or SEVERAL_CPUS */
+
     unsigned latest; /* the CPU that missed last */
     vm_use last_write, latest_use, others_use;
 
@@ -83,17 +85,38 @@ static vm_use use_of(const vm_touch *touch)
     return (vm_use){touch->code, (unsigned)(touch->address % VM_LINE_BYTES)};
 }
 
+static uint64_t bytes_of(const vm_touch *touch)
+{
+    return UINT64_MAX >> (VM_LINE_BYTES - touch->size) << touch->address % VM_LINE_BYTES;
+}
+
+static void acquit_suspect(tally *line, const vm_touch *touch)
+{
+    if (vm_current->cpu == line->latest && (bytes_of(touch) & line->causes))
+        line->suspect = 0;
+}
+
 static void note_use(tally *line, const vm_touch *touch)
 {
-    uint64_t bytes = UINT64_MAX >> (VM_LINE_BYTES - touch->size) << touch->address % VM_LINE_BYTES;
-    bool is_latest = vm_current->cpu == line->latest;
-    *(is_latest ? &line->by_latest : &line->by_others) |= bytes;
+    unsigned cpu = vm_current->cpu;
+    for (size_t byte = touch->address % VM_LINE_BYTES, end = byte + touch->size; byte < end; byte++)
+        line->users[byte] =
+            (uint16_t)((line->used >> byte & 1) && line->users[byte] != cpu ? SEVERAL_CPUS : cpu);
+    line->used |= bytes_of(touch);
     if (touch->writes) {
-        line->written |= bytes;
+        line->written |= bytes_of(touch);
         line->last_write = use_of(touch);
     }
-    if (is_latest && (bytes & line->causes))
-        line->suspect = 0;
+    acquit_suspect(line, touch);
+}
+
+static uint64_t used_by_others(const tally *line)
+{
+    uint64_t bytes = 0;
+    for (uint64_t rest = line->used; rest; rest &= rest - 1)
+        if (line->users[__builtin_ctzll(rest)] != vm_current->cpu)
+            bytes |= rest & -rest;
+    return bytes;
 }
 
 void vm_count_hit(const vm_touch *touch)
@@ -115,19 +138,18 @@ void vm_count_miss(const vm_touch *touch, bool is_transfer, vm_time stall)
         vm_current->storing_line = touch->line->tally;
     }
 
+    acquit_suspect(line, touch);
     convict_suspect(line);
     if (line->latest != vm_current->cpu) {
-        line->by_others |= line->by_latest;
-        line->by_latest = 0;
         line->others_use = line->latest_use;
         line->latest = vm_current->cpu;
     }
     line->latest_use = line->pair[0] = use_of(touch);
     line->pair[1] = touch->writes ? line->others_use : line->last_write;
-    line->causes = touch->writes ? line->by_others : line->written;
-    line->suspect = line->causes ? place : 0;
+    line->causes = touch->writes ? used_by_others(line) : line->written;
+    line->suspect = line->causes && line->pair[1].code ? place : 0;
     if (touch->writes)
-        line->written = line->by_others = 0;
+        line->written = line->used = 0;
     note_use(line, touch);
 }
 

@@ -148,6 +148,7 @@ static inline void vm_leave_function(void)
 /* Nothing costs time here, and no thread has a CPU of its own. */
 #define vm_enter_kernel(code) ((void)0)
 #define vm_pay_for_membarrier() ((void)0)
+#define vm_pay_for_copy(to, from, size, code) ((void)0)
 #define vm_apply_attributes(thread, attributes) ((void)0)
 
 #endif
