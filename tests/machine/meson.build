@@ -66,3 +66,4 @@ test(
 )
 
 subdir('litmus')
+subdir('timed')
