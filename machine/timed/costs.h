@@ -29,8 +29,8 @@
     ROW(prefetch_depth, 4, 1, 64, "misses that overlap in a sweep through memory") \
     /* Fitted to the Ryzen 9 5950X. */ \
     ROW(request_share, 0.55, 0, 0.95, "the share of a miss's distance that it goes before it waits for the line") \
-    ROW(handover_ns, 4, 0, 1000, "what a transfer takes beyond its distance") \
-    ROW(hold_cycles, 3, 0, 10000, "for how long a core then keeps the line on average, whoever waits")
+    ROW(handover_ns, 7.8, 0, 1000, "what a transfer takes beyond its distance") \
+    ROW(hold_cycles, 2.5, 0, 10000, "for how long a core then keeps the line on average, whoever waits")
 /* clang-format on */
 
 typedef struct vm_costs {
