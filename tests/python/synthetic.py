@@ -31,6 +31,8 @@ EXPLANATION = {
         {
             **COSTS,
             "name": "variable ends",
+            "offset": 64,
+            "size": 128,
             "false_sharing": {"place": "a.c:1", "byte": 0, "other_place": "a.c:2", "other_byte": 8},
         }
     ],

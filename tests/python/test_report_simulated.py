@@ -140,7 +140,8 @@ def test_only_a_difference_beyond_the_error_gets_a_verdict(
 
 
 @pytest.mark.parametrize(
-    "workload, subject, verdict", [("queue", "queue", "better"), ("mine", "pool", WITHIN_ERROR)]
+    "workload, subject, verdict",
+    [("queue", "queue", "better"), ("pingpong", "queue", "better"), ("mine", "pool", WITHIN_ERROR)],
 )
 def test_the_workload_chooses_the_error(tmp_path, workload, subject, verdict):
     made = result(default=19).simulated()
@@ -149,7 +150,7 @@ def test_the_workload_chooses_the_error(tmp_path, workload, subject, verdict):
         cell["workload"] = workload
     row = built(tmp_path, made).results[0].rows[0].record
     assert (row["verdict"], row["model_error_p90"]) == (verdict, ERRORS[subject]["p90"])
-    assert ("Not validated" in row["simulated"]) == (workload == "mine")
+    assert ("Not validated" in row["simulated"]) == (workload != "queue")
 
 
 def test_close_leaders_are_named_together_and_none_is_best(tmp_path):
@@ -178,7 +179,7 @@ def test_the_causes_are_named(tmp_path):
     assert row.fields[5:] == [
         "ring.c:41 (75%)",
         "variable ends (100%)",
-        "variable ends: byte 0 at a.c:1 with byte 8 at a.c:2",
+        "variable ends: a.c:1 uses byte 64 and a.c:2 byte 72",
     ]
 
 

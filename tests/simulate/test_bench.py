@@ -61,7 +61,8 @@ def test_figures_are_labelled_and_the_explanation_adds_up():
     error = record["simulated"]["error"]
     shown = " ".join(done.stdout.split())
     assert shown.startswith("SIMULATED on ryzen-5950x") and "Simulated window: " in shown
-    assert f"within {error['median']:.3g}x" in shown and f"within {error['p90']:.3g}x" in shown
+    assert f"{error['median']:.3g} at the median and {error['p90']:.3g} at the 90th" in shown
+    assert record["simulated"]["validated"] and "not validated" not in shown
     explanation = record["explanation"]
     assert record["metrics"]["failed_cas_per_item"] == explanation["per_item"]["failed_cas"] > 0
     for rows in (explanation["places"], explanation["lines"]):
@@ -135,7 +136,8 @@ def test_a_workload_and_an_executor_may_both_be_source():
     done, (record,) = simulate("--workl", "my_workload.c", "--e=my_executor.c", "--span", "1")
     assert (record["workload"], record["executor"]) == ("primes", "my_executor.c")
     assert record["params"]["span"] == 1 and set(record["sources"]) == {"workload", "executor"}
-    assert "primes_per_s" in done.stdout
+    assert "primes_per_s" in done.stdout and "not validated" in " ".join(done.stdout.split())
+    assert record["simulated"]["validated"] is False
 
 
 def test_what_the_simulator_cannot_see_into_is_unsupported():

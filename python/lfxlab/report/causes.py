@@ -6,6 +6,7 @@ from lfxlab.report import records, units
 from lfxlab.report.analysis import Experiment, Group
 from lfxlab.report.study import Cell
 from lfxlab.report.tables import Row, Table, conditions, where
+from lfxlab.simulate.explanation import sharers, typical
 from lfxlab.store import Json
 
 # No experiment's table can have this name, since theirs have no underscore.
@@ -29,13 +30,6 @@ _NOTE = (
 )
 
 
-def _typical(cell: Cell) -> Json | None:
-    """The explanation of the trial with the median result."""
-    explained = [trial for trial in cell.ok if trial.get("explanation")]
-    explained.sort(key=lambda trial: trial["metrics"].get(cell.primary) or 0)
-    return explained[len(explained) // 2]["explanation"] if explained else None
-
-
 def _costliest(rows: list[Json], key: str, stalled_ns: float) -> str:
     return "; ".join(
         f"{row[key]} ({row['stalled_ns'] / stalled_ns:.0%})"
@@ -49,8 +43,7 @@ def _falsely_shared(lines: list[Json], transfers: float) -> str:
     worst = max(shared, key=lambda line: float(line["false_transfers"]), default=None)
     if not worst or worst["false_transfers"] <= LEAST_SHARE * transfers:
         return ""
-    ends = "byte {byte} at {place} with byte {other_byte} at {other_place}"
-    return f"{worst['name']}: {ends.format(**worst['false_sharing'])}"
+    return f"{worst['name']}: {sharers(worst)}"
 
 
 def _row(experiment: Experiment, group: Group, cell: Cell, explanation: Json) -> Row:
@@ -78,6 +71,6 @@ def table(experiments: Sequence[Experiment], last_only: bool = False) -> Table:
     for experiment in experiments:
         for group in experiment.groups[-1:] if last_only else experiment.groups:
             for cell in group.cells:
-                if explanation := _typical(cell):
-                    result.rows.append(_row(experiment, group, cell, explanation))
+                if trial := typical(cell.ok, cell.primary):
+                    result.rows.append(_row(experiment, group, cell, trial["explanation"]))
     return result.without()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from lfxlab import stats
 from lfxlab.guarantees import FAIL, INCONCLUSIVE
-from lfxlab.report import checks, simulation
+from lfxlab.report import checks
 from lfxlab.report.analysis import Experiment
 from lfxlab.report.simulation import Simulation
 from lfxlab.report.study import Cell, System
@@ -119,8 +119,7 @@ def _machine(system: System) -> Iterator[Reason]:
 
 def _model(model: Simulation, cells: Sequence[Cell]) -> Iterator[Reason]:
     yield Reason(f"These are a model's predictions for {model.hardware}.")
-    for subject in dict.fromkeys(simulation.subject(cell.workload) for cell in cells):
-        yield Reason(simulation.validation(subject, model.errors[subject]))
+    yield from map(Reason, model.validation(cell.workload for cell in cells))
     if model.effort < 1:
         yield Reason(f"An effort of {model.effort:g} gives shorter windows than were validated.")
 

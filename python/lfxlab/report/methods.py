@@ -9,7 +9,7 @@ from lfxlab.guarantees import FAIL, INCONCLUSIVE, PASS
 from lfxlab.report import checks, simulation
 from lfxlab.report.simulation import Simulation
 from lfxlab.report.study import Cell, Study, System
-from lfxlab.report.terms import library_of, plugin_build
+from lfxlab.report.terms import flags_of, library_of, plugin_build
 from lfxlab.words import plural
 
 
@@ -78,8 +78,7 @@ def _simulated_setting(system: System, model: Simulation) -> str:
     )
     if credit := model.machine["credit"]:
         text += f" The machine's data: {credit.rstrip('.')}."
-    subjects = dict.fromkeys(simulation.subject(cell.workload) for cell in system.cells)
-    return " ".join([text, *(simulation.validation(s, model.errors[s]) for s in subjects)])
+    return " ".join([text, *model.validation(cell.workload for cell in system.cells)])
 
 
 def _system(system: System) -> str:
@@ -134,7 +133,7 @@ def _plugins(cells: list[Cell]) -> str:
     builds.update({cell.workload: cell.workload_info.get("build") for cell in cells})
     for name, build in builds.items():
         if build and build["compiler"]:
-            flags = "unrecorded flags" if build["flags"] is None else build["flags"] or "no flags"
+            flags = flags_of(build, cells[0], "unrecorded flags")
             text += f" The plug-in {name} was built by {build['compiler']} with {flags}."
     return text
 

@@ -9,6 +9,7 @@ from lfxlab.report.simulation import Simulation
 from lfxlab.report.states import State
 from lfxlab.report.study import Cell, System, label_of
 from lfxlab.report.tables import Row, Table
+from lfxlab.simulate import accuracy
 from lfxlab.stats import model_error
 from lfxlab.stats.model_error import CLEARLY_APART, FAR, NEAR, Prediction
 from lfxlab.store import Json
@@ -108,7 +109,7 @@ def _label(everyone: Sequence[Twins]) -> str:
 def _by_subject(everyone: Sequence[Twins]) -> dict[str, list[Twins]]:
     found: dict[str, list[Twins]] = {}
     for twins in everyone:
-        found.setdefault(simulation.subject(twins.measured.workload), []).append(twins)
+        found.setdefault(accuracy.subject(twins.measured.workload), []).append(twins)
     return found
 
 

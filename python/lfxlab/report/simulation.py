@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from lfxlab.errors import UsageError
-from lfxlab.simulate.accuracy import VALIDATED
+from lfxlab.simulate import accuracy
 from lfxlab.store import Json, Result
 from lfxlab.words import escaped, listed, plural
 
@@ -43,28 +43,16 @@ class Simulation:
         parts = ", ".join(plural(self.machine[key], noun) for key, noun in nouns.items())
         return f"a simulated {self.machine['title'] or self.name} ({parts})"
 
+    def validation(self, workloads: Iterable[str]) -> list[str]:
+        """A sentence for each error that applies to them."""
+        subjects = dict.fromkeys(map(accuracy.subject, workloads))
+        return [accuracy.sentence(each, self.errors[each]) for each in subjects]
+
 
 def of(manifest: Json) -> Simulation | None:
     if not (stored := manifest.get("simulated")):
         return None
     return Simulation(stored["machine"], stored["model"], stored["effort"], stored["error"])
-
-
-def subject(workload: str) -> str:
-    """Which of the validation's errors applies."""
-    return "queue" if workload == "queue" else "pool"
-
-
-def error_text(error: Json) -> str:
-    return f"median {error['median']:.3g}×, 90% within {error['p90']:.3g}×"
-
-
-def validation(about: str, error: Json) -> str:
-    return (
-        f"The model's error for {about}s is a factor of {error['median']:.3g} at the median and "
-        f"{error['p90']:.3g} at the 90th percentile, over {plural(error['points'], 'point')}: "
-        f"{error['basis']}."
-    )
 
 
 def label(parts: Iterable[tuple[str, Simulation, str]]) -> str:
@@ -73,11 +61,11 @@ def label(parts: Iterable[tuple[str, Simulation, str]]) -> str:
     errors: dict[str, None] = {}
     untested: dict[str, None] = {}
     for name, simulation, workload in parts:
-        about = subject(workload)
-        if workload not in VALIDATED:
+        about = accuracy.subject(workload)
+        if workload not in accuracy.VALIDATED:
             untested[workload] = None
         machines[simulation.name + (f" ({name})" if name else "")] = None
-        errors[f"for {about}s: {error_text(simulation.errors[about])}"] = None
+        errors[f"for {about}s: {accuracy.brief(simulation.errors[about])}"] = None
     if not machines:
         return ""
     text = f"{OPENING} on {listed(machines)}. Model error {'; '.join(errors)}."

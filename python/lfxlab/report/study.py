@@ -12,6 +12,7 @@ from lfxlab.errors import UsageError
 from lfxlab.report import corrections, simulation, units
 from lfxlab.report.simulation import Simulation
 from lfxlab.report.states import State, States
+from lfxlab.simulate import accuracy
 from lfxlab.store import Json, Result
 from lfxlab.sweep.validity import INVALID
 
@@ -113,7 +114,7 @@ class Cell:
     def model_error(self) -> Json | None:
         """The validation's, if the cell is simulated."""
         model = self.system.simulation
-        return model.errors[simulation.subject(self.workload)] if model else None
+        return model.errors[accuracy.subject(self.workload)] if model else None
 
     @property
     def primary(self) -> str:

@@ -7,6 +7,7 @@ from lfxlab.report import units
 from lfxlab.report.analysis import Experiment, Group
 from lfxlab.report.study import Cell, options_text
 from lfxlab.report.tables import Row, Table
+from lfxlab.simulate import accuracy
 from lfxlab.store import Json
 from lfxlab.words import listed
 
@@ -50,6 +51,14 @@ def plugin_build(cell: Cell) -> Json | None:
     return (cell.queue_info or cell.peer_info).get("build") or {"compiler": None, "flags": None}
 
 
+def flags_of(build: Json, cell: Cell, unknown: str) -> str:
+    """Those of a plug-in that the cell ran."""
+    if build["flags"] is None:
+        return unknown
+    level = f", but {accuracy.LEVEL} for the simulation" if cell.system.simulation else ""
+    return f"{build['flags'] or 'no flags'}{level}"
+
+
 def library_of(entry: Json) -> str:
     """What a queue or a peer of the catalog wraps, with its version; or empty."""
     words = [entry["library"], entry.get("library_version")] if entry.get("library") else []
@@ -59,7 +68,7 @@ def library_of(entry: Json) -> str:
 def _build(cell: Cell) -> str:
     wrapped = library_of(cell.queue_info)
     if build := plugin_build(cell):
-        flags = f"flags {NOT_RECORDED}" if build["flags"] is None else build["flags"] or "no flags"
+        flags = flags_of(build, cell, f"flags {NOT_RECORDED}")
         return ", ".join(filter(None, [build["compiler"] or "unknown compiler", flags, wrapped]))
     if library := library_of(cell.peer_info):
         return " ".join(filter(None, [library, cell.ok[0].get("runtime_flags")]))

@@ -6,6 +6,7 @@ Those match rows by name. Every name here begins with "simulated", so none meets
 import json
 
 from lfxlab import catalog
+from lfxlab.simulate import accuracy
 from lfxlab.simulate.request import Request
 from lfxlab.store import Json
 from lfxlab.tools import Tools
@@ -44,12 +45,12 @@ def _figures(asked: Request, record: Json) -> Json:
     if record["status"] != "ok":
         message = f"{record['status']}: {record['reason']}"
         return {"error_occurred": True, "error_message": message, "real_time": 0, "cpu_time": 0}
-    error = record["simulated"]["error"]
+    label = f"simulated; model error: {accuracy.brief(record['simulated']['error'])}"
     return {
         **{name: float(value) for name, value in record["metrics"].items() if value is not None},
         "real_time": _headline_ns(asked, record),
         "cpu_time": (record["metrics"].get("cpu_s") or 0) * 1e9,
-        "label": f"simulated; median error {error['median']:.3g}x, 90% within {error['p90']:.3g}x",
+        "label": label if record["simulated"]["validated"] else f"{label}; workload not validated",
     }
 
 

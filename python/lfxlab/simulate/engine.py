@@ -4,7 +4,7 @@ A finished record is lfx-bench's, with the executor as the user typed it, and th
 
     "simulated": {"machine": Machine.describe(), "model": 1, "effort": 1.0,
                   "warmup_s", "window_s": simulated seconds, absent or null if nothing ran,
-                  "error": accuracy.error_of() for the workload's subject}
+                  "error", "validated": as accuracy.of_workload() gives them}
     "explanation": as explanation.py describes it; only if the status is ok and an item was done
     "metrics": also those of metrics.py, each null with a reason if there is no explanation
 
@@ -38,8 +38,6 @@ CPU_LIMIT_S_PER_EFFORT = 60
 _NEARLY = 0.9  # the kernel enforces the limit by ticks, and reports the time exactly
 # The engine's explanation has a row for every instruction that ever stalled.
 MAX_RECORD_BYTES = 64 * 2**20
-# What the workloads of a bare queue count.
-_ITEMS = {"queue": "item", "order": "item", "pingpong": "round trip"}
 
 
 class Simulator:
@@ -52,7 +50,7 @@ class Simulator:
         self.effort = effort
         self.timeout_s = timeout_s or CPU_LIMIT_BASE_S + CPU_LIMIT_S_PER_EFFORT * effort
         self._described = machine.describe()
-        self._errors = {each: accuracy.error_of(each) for each in ("queue", "pool")}
+        self._errors = accuracy.errors()
         file = files.in_memory("machine", json.dumps(machine.for_engine()).encode())
         engine = str(self._plugins.target.engine)
         self._command = [engine, "--machine", str(file), "--effort", repr(effort)]
@@ -80,14 +78,13 @@ class Simulator:
             raise UsageError(self._plugins.as_typed(without_marks(message)))
         record = _parsed(outcome) or self._record_of_death(arguments, outcome)
         self._plugins.restore(record, arguments)
-        subject = "queue" if record["workload"] == "queue" else "pool"
         record["simulated"] = {
             "effort": self.effort,
             **record.get("simulated", {}),
             "machine": self._described,
-            "error": self._errors[subject],
+            **accuracy.of_workload(self._errors, record["workload"]),
         }
-        self._explain(record, _ITEMS.get(record["workload"], "task"))
+        self._explain(record, accuracy.ITEMS.get(record["workload"], "task"))
         return record
 
     def stop(self) -> None:

@@ -51,6 +51,23 @@ def finished(raw: Json, marks: Marks, item: str) -> Json:
     }
 
 
+def typical(records: Iterable[Json], metric: str) -> Json | None:
+    """Of the records that have an explanation, the one with the median result."""
+    explained = [record for record in records if record.get("explanation")]
+    explained.sort(key=lambda record: record["metrics"].get(metric) or 0)
+    return explained[(len(explained) - 1) // 2] if explained else None
+
+
+def sharers(line: Json) -> str:
+    """The two accesses of a finished line's false sharing, in words."""
+    pair, offset, size = line["false_sharing"], line["offset"], line["size"]
+    first, second, of_what = pair["byte"], pair["other_byte"], " of a cache line"
+    # Bytes of the block are those that offsetof gives, but one may be a neighbouring block's.
+    if offset is not None and size and all(0 <= offset + each < size for each in (first, second)):
+        first, second, of_what = offset + first, offset + second, ""
+    return f"{pair['place']} uses byte {first} and {pair['other_place']} byte {second}{of_what}"
+
+
 def _place(code: str | None, marks: Marks) -> str:
     """The machine makes some accesses itself, as for the kernel."""
     return marks.resolved(code, {}) if code else "the system"

@@ -1,5 +1,7 @@
 """Instruments adapters and source plug-ins, and gives them their own names again in records."""
 
+import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -7,7 +9,9 @@ from pathlib import Path
 from lfxlab.compiling import recipe
 from lfxlab.compiling.arguments import names_a_file
 from lfxlab.compiling.compiler import compile_plugin, is_source
+from lfxlab.compiling.flags import Flag
 from lfxlab.errors import UsageError
+from lfxlab.simulate.accuracy import LEVEL
 from lfxlab.store import Json
 from lfxlab.tools import Tools
 from lfxlab.vm import adapters
@@ -15,8 +19,7 @@ from lfxlab.vm.instrument import instrument
 from lfxlab.vm.target import Target, why_absent
 from lfxlab.words import escaped
 
-# The model's costs were fitted to code that was optimized so.
-FLAGS = ("-O2", "-DLFX_SIMULATED=1")
+FLAGS = (LEVEL, "-DLFX_SIMULATED=1")
 
 
 class CannotSimulate(UsageError):
@@ -59,6 +62,7 @@ class Plugins:
             # This shows the compiler's warnings, and describes the source as a measurement does.
             compiled = compile_plugin(self._tools, source, flags, folder)
             plain = str(compiled.library)
+            _note_level(typed, compiled.user_flags)
             described = {"name": escaped(typed), **recipe.inline(compiled)}
         elif self._adapters.get(typed, {}).get("path"):
             plain, folder = self._adapters[typed]["path"], self._adapter_sources
@@ -103,6 +107,17 @@ class Plugins:
                     record.setdefault("sources", {})[role] = plugin.source
                 if plugin.refusal:
                     record.update(status="unsupported", reason=plugin.refusal)
+
+
+def _note_level(typed: str, user_flags: Iterable[Flag]) -> None:
+    """Or a study of optimization levels would find, unwarned, that they make no difference."""
+    levels = [flag.text for flag in user_flags if flag.text.startswith("-O")]
+    if levels and levels[-1] != LEVEL:
+        print(
+            f"lfx: warning: {escaped(typed)} is simulated at {LEVEL}, not {escaped(levels[-1])}, "
+            "since the model's costs are those of such code",
+            file=sys.stderr,
+        )
 
 
 _DEFAULTS = {"executor": "default", "workload": "throughput"}

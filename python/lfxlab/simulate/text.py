@@ -8,8 +8,8 @@ from operator import itemgetter
 
 from lfxlab import catalog
 from lfxlab.report import units
-from lfxlab.simulate.accuracy import VALIDATED
-from lfxlab.simulate.explanation import COUNTS
+from lfxlab.simulate import accuracy
+from lfxlab.simulate.explanation import COUNTS, sharers, typical
 from lfxlab.simulate.request import Request
 from lfxlab.store import Json
 from lfxlab.words import plural, printable, shortened
@@ -36,10 +36,8 @@ def of(asked: Request, records: list[Json]) -> Iterator[str]:
         statuses = sorted({record["status"] for record in records} - {"ok"})
         trials = f"{len(records) - len(done)} of {plural(len(records), 'trial')}"
         yield f"No figures from {trials}: {', '.join(statuses)}."
-    if explained := [record for record in done if "explanation" in record]:
-        primary = asked.primary(first)
-        explained.sort(key=lambda record: record["metrics"][primary] or 0)
-        yield from _explanation(explained[(len(explained) - 1) // 2], len(done) > 1)
+    if median := typical(done, asked.primary(first)):
+        yield from _explanation(median, len(done) > 1)
 
 
 def _figures(asked: Request, done: list[Json]) -> Iterator[str]:
@@ -66,15 +64,13 @@ def _figures(asked: Request, done: list[Json]) -> Iterator[str]:
     window, warmup = (_time(simulated[key] * 1e9) for key in ("window_s", "warmup_s"))
     first, last = (record["params"].get("seed") for record in (done[0], done[-1]))
     seeds = f"{len(done)} seeds from {first} to {last}, " if several else f"seed {first}, "
-    caveat = "" if workload["name"] in VALIDATED else " This workload itself was not validated."
+    caveat = "" if simulated["validated"] else " This workload itself was not validated."
     for sentence in (
         *absent,
         f"Simulated window: {window} after {warmup} of warm-up; {'' if first is None else seeds}"
         f"effort {simulated['effort']:g}, model {simulated['model']}.",
-        f"Error in validation: half of the simulated figures were within {error['median']:.3g}x "
-        f"of the measured ones, and 90% within {error['p90']:.3g}x "
-        f"({plural(error['points'], 'point')}: {error['basis']}). "
-        f"Draw no conclusion from a smaller difference.{caveat}",
+        f"{accuracy.sentence(accuracy.subject(done[0]['workload']), error)} "
+        f"Draw no conclusion from a difference under {error['p90']:.3g} times.{caveat}",
     ):
         yield from _wrapped(sentence)
 
@@ -117,15 +113,8 @@ def _line_name(row: Json) -> str:
 
 
 def _false_sharing(row: Json, item: str, transfers: float) -> str:
-    pair = row["false_sharing"]
-    first, second, of_what = pair["byte"], pair["other_byte"], " of a cache line"
-    offset, size = row["offset"], row["size"]
-    # Bytes of the block are those that offsetof gives, but one may be a neighbouring block's.
-    if offset is not None and size and all(0 <= offset + each < size for each in (first, second)):
-        first, second, of_what = offset + first, offset + second, ""
     return (
-        f"False sharing in {row['name']}: {pair['place']} uses byte {first} and "
-        f"{pair['other_place']} byte {second}{of_what}. Such accesses to different bytes "
+        f"False sharing in {row['name']}: {sharers(row)}. Such accesses to different bytes "
         f"cause {_count(row['false_transfers'])} transfers for each {item}, which is "
         f"{row['false_transfers'] / transfers:.0%} of all transfers."
     )

@@ -162,7 +162,9 @@ def _preview(job: Job, earlier: store.Result | None, runner_of: RunnerOf) -> Non
     runner = runner_of(job, earlier)
     preview.print_cells(runner.cells, runner.pending())
     print(runner.summary(), flush=True)
-    _warn(preview.power_warnings(runner.cells, job.is_simulated) + _doubts(job, earlier))
+    if not job.is_simulated:  # whose verdicts rest on the model's error, and not on a test
+        _warn(preview.power_warnings(runner.cells))
+    _warn(_doubts(job, earlier))
 
 
 def _warn(lines: list[str]) -> None:

@@ -43,7 +43,7 @@ def summary(
     return text + (f", and up to {duration(budget_s)} more for precision" if budget_s else "")
 
 
-def power_warnings(cells: list[CellPlan], simulated: bool) -> list[str]:
+def power_warnings(cells: list[CellPlan]) -> list[str]:
     """The experiments in which even a clean separation would not survive Holm's correction."""
     from lfxlab.stats import min_repetitions  # brings in scipy
 
@@ -54,9 +54,8 @@ def power_warnings(cells: list[CellPlan], simulated: bool) -> list[str]:
         compared = sum(len(cell.groups) for cell in rivals)
         experiment = members[0].experiment
         repetitions = experiment.most_repetitions
-        # Neither pairs nor a simulation's verdicts need more trials for more comparisons.
-        alone = simulated or experiment.precision or all(cell.slices for cell in rivals)
-        if compared and repetitions < (needed := min_repetitions(1 if alone else compared)):
+        paired = experiment.precision or all(cell.slices for cell in rivals)
+        if compared and repetitions < (needed := min_repetitions(1 if paired else compared)):
             warnings.append(
                 f"warning: {name}: {plural(repetitions, 'repetition')} cannot reach "
                 f"significance with {plural(compared, 'comparison')}; {needed} can"

@@ -28,8 +28,8 @@ from lfxlab.sweep.plugins import Plugin
 from lfxlab.tools import Tools
 from lfxlab.words import escaped
 
-# The fewest that give a median a 95% interval. More seeds would only narrow a spread that is far
-# below the model's error. --set repetitions replaces it.
+# Enough to show a cell whose result depends on its seed. More would not make the model any more
+# right. --set repetitions replaces it.
 SEEDS = 6
 
 # For the estimate of a sweep's duration: a trial's CPU time at an effort of 1, and its start-up.
@@ -67,7 +67,7 @@ class Simulation:
             "machine": simulated.describe(),
             "model": constants(self._engine)["model"],
             "effort": effort,
-            "error": {each: accuracy.error_of(each) for each in ("queue", "pool")},
+            "error": accuracy.errors(),
         }
 
     def adapted(self, plan: SweepPlan, overrides: Collection[str] = ()) -> SweepPlan:
@@ -134,8 +134,8 @@ class Simulation:
 
     def record(self, cell: CellPlan, seed: int) -> Json:
         """One trial, without the keys that place it in a sweep. Safe from several threads."""
-        subject = "queue" if cell.experiment.workload["name"] == "queue" else "pool"
-        label = {**self.label, "error": self.label["error"][subject]}
+        workload = cell.experiment.workload["name"]
+        label = self.label | accuracy.of_workload(self.label["error"], workload)
         if cell.unsupported:
             return trial.completed(cell, {**trial.unsupported(cell), "simulated": label})
         try:
