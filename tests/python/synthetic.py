@@ -33,7 +33,8 @@ EXPLANATION = {
             "name": "variable ends",
             "offset": 64,
             "size": 128,
-            "false_sharing": {"place": "a.c:1", "byte": 0, "other_place": "a.c:2", "other_byte": 8},
+            "false_sharing": {"place": "a.c:1", "byte": 0, "variable": None}
+            | {"other_place": "a.c:2", "other_byte": 8, "other_variable": None},
         }
     ],
 }

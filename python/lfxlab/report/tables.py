@@ -288,9 +288,10 @@ def short_of_samples(experiments: Sequence[Experiment]) -> list[str]:
     for each in experiments:
         trials = [trial for cell in each.cells for trial in cell.ok]
         if short := samples.too_few(trials, each.metric):
+            remedy = "--effort, and seconds if need be" if each.system.simulation else "seconds"
             sentences.append(
                 f"{each.title}: too few samples for the {each.metric_title} in {short:,} of "
-                f"{plural(len(trials), 'trial')}. Raise seconds."
+                f"{plural(len(trials), 'trial')}. Raise {remedy}."
             )
     return sentences
 

@@ -32,6 +32,18 @@ class Line:
     number: int
 
 
+@dataclass(frozen=True)
+class Symbol:
+    """A byte of a variable or a function."""
+
+    name: str
+    size: int
+    byte: int
+
+    def __str__(self) -> str:
+        return f"{self.name}+{self.byte}" if self.byte else self.name
+
+
 def binutil(*command: str, given: str = "") -> str:
     try:
         done = subprocess.run(
@@ -105,13 +117,18 @@ class Module:
         rows = re.findall(r"^([0-9a-f]+) ([0-9a-f]+) \w (.+)$", listing, re.MULTILINE)
         return sorted((int(start, 16), int(size, 16), name) for start, size, name in rows)
 
-    def name(self, offset: int) -> str:
+    def symbol_at(self, offset: int) -> Symbol | None:
         after = bisect.bisect_right(self._symbols, offset, key=lambda symbol: symbol[0])
         for start, size, name in self._symbols[max(after - 1, 0) : after]:
             if offset < start + size:
                 # Compilers number a function's static variables.
                 name = re.sub(r"\.\d+$|\(anonymous namespace\)::", "", name)
-                return f"{name}+{offset - start}" if offset > start else name
+                return Symbol(name, size, offset - start)
+        return None
+
+    def name(self, offset: int) -> str:
+        if symbol := self.symbol_at(offset):
+            return str(symbol)
         return f"{os.path.basename(self.path)}+{offset:#x}"
 
 
@@ -166,6 +183,11 @@ class Marks:
                 self.mentioned[place] = dict.fromkeys(("path", "line", "text", "in_plugin"))
             self._located[stack] = {"place": place, "stack": [self._name(f[1]) for f in frames]}
         return self._located[stack]
+
+    def variable(self, text: str, beyond: int = 0) -> Symbol | None:
+        """What lies so many bytes beyond a data mark."""
+        mark = _MARK.fullmatch(text)
+        return mark and self.modules[int(mark[2])].symbol_at(int(mark[3], 16) + beyond)
 
     def _symbol(self, text: str) -> str:
         mark = _MARK.fullmatch(text)

@@ -1,4 +1,4 @@
-"""Reads the latency between each pair of CPUs, from a lower triangle or a full matrix."""
+"""Reads the latency between each pair of CPUs, from a triangle or a full matrix."""
 
 import csv
 import re
@@ -43,6 +43,8 @@ def from_csv(text: str) -> Matrix:
     lines = ["" if re.match(r"\s*#\s", line) else line for line in lines]
     last = next((line for line in reversed(lines) if re.search(r"\d", line)), "")
     delimiter = next((each for each in ";\t" if each in last.strip(" ")), ",")
+    if delimiter not in last and re.search(r"\d +\d", last):  # as numpy.savetxt writes it
+        delimiter = " "
     table = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
         rows = [(f"line {table.line_num}", cells) for cells in table if "".join(cells).strip()]
@@ -50,11 +52,14 @@ def from_csv(text: str) -> Matrix:
         raise UsageError(f"line {table.line_num}: {error}") from error
     rows = list(dropwhile(lambda row: _is_title(row[1], delimiter), rows))
     if rows and _is_header(rows[0][1]):
+        rows = rows[1:]
+    elif rows and _is_header(rows[0][1][1:]):  # after a corner, so the rows are headed too
         rows = [(place, cells[1:]) for place, cells in rows[1:] if "".join(cells[1:]).strip()]
     if not rows:
         raise UsageError("it has no latencies")
     _check_size(rows)
-    matrix = _matrix([(place, [_cell(c, delimiter) for c in cells]) for place, cells in rows])
+    rows = _mirrored([(place, [_cell(c, delimiter) for c in cells]) for place, cells in rows])
+    matrix = _matrix(rows)
     # A triangle that lost its last row looks like one with a separator after each row, but it
     # has an odd number of CPUs.
     is_triangle = len(rows) < len(matrix)
@@ -72,14 +77,29 @@ def _is_title(cells: list[str], delimiter: str) -> bool:
 
 
 def _is_header(cells: list[str]) -> bool:
-    """Whether the CPUs' numbers head the columns, and so the rows."""
-    numbers = [re.sub(r"^[A-Za-z_ ]+", "", cell).strip() for cell in cells[1:]]
-    return len(numbers) > 1 and numbers == [str(cpu) for cpu in range(len(numbers))]
+    """Whether they are the CPUs' numbers, from 0 or from 1."""
+    numbers = [re.sub(r"^[A-Za-z_ ]+", "", cell).strip() for cell in cells]
+    counted = [str(cpu) for cpu in range(len(cells) + 1)]
+    return len(cells) > 1 and numbers in (counted[:-1], counted[1:])
+
+
+def _mirrored(rows: list[_Row]) -> list[_Row]:
+    """An upper triangle as a full matrix; any other as it is. Its last row may have been blank."""
+    cpus = len(rows[0][1])
+    if not any(rows[0][1][1:]) or any(any(row[: n + 1]) for n, (_, row) in enumerate(rows)):
+        return rows
+    if len(rows) not in (cpus - 1, cpus) or any(len(row) != cpus for _, row in rows):
+        return rows
+    rows = [*rows, ("", [None] * cpus)][:cpus]
+    return [
+        (place, [above[cpu] for _, above in rows[:cpu]] + row[cpu:])
+        for cpu, (place, row) in enumerate(rows)
+    ]
 
 
 def _cell(text: str, delimiter: str) -> float | str | None:
     text = text.strip()
-    if text.lower() in ("", "nan"):
+    if text.lower() in ("", "nan", "-"):
         return None
     try:
         # Where a comma does not part the cells, it is a decimal comma.

@@ -79,6 +79,8 @@ def _find(tools: Tools, name: str, folder: Path) -> Path:
     if "/" in name or path.suffix or path.is_dir():
         cause = ": that is a folder" if path.is_dir() else ""
         raise UsageError(f"there is no machine file {escaped(name)}{cause}")
+    if name == "here":  # only `lfx compare` measures it on the way
+        raise UsageError("to simulate this machine, give the file from `lfx machine --out FILE`")
     raise unknown("machine", name, known)
 
 
@@ -90,6 +92,8 @@ def _text(path: Path) -> str:
         raise UsageError(error.strerror or explained(error)) from error
     if len(data) > MAX_CSV_BYTES:
         raise UsageError(f"it is over {MAX_CSV_BYTES >> 20} MiB, more than any machine needs")
+    if data.startswith(b"PK\3\4"):  # a zip archive, such as .xlsx and .ods
+        raise UsageError("it is a spreadsheet's own format; save the matrix as CSV")
     return toml.decode(data)
 
 
