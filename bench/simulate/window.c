@@ -18,7 +18,8 @@
 enum {
     FIRST_PILOT_NS = 100000,
     PILOT_GROWTH = 16,
-    PILOTS_IN_A_WINDOW = 100, /* a pilot with less than this share of the effort tells too little */
+    /* A pilot shorter than this share of its window may have seen little but the threads' start. */
+    PILOTS_IN_A_WINDOW = 16,
     /* Several of the pool's longest pauses. A lower effort shortens this too. */
     SHORTEST_WINDOW_NS = 1000000,
     FEWEST_TASKS = 20, /* that a worker has time for, so that the window's edges matter little */
@@ -98,20 +99,21 @@ vm_outcome simulate_trial(struct request *request, const struct cell *cell, doub
                           struct outcome *outcome)
 {
     struct run run = {cell, &request->technique, effort, outcome};
-    double wanted = effort * WINDOW_EFFORT;
     double longest_ns = lfx_param_float(&cell->params, "seconds") * 1e9;
-    double pilot_ns = FIRST_PILOT_NS;
-    struct pilot pilot = fly_pilot(&run, pilot_ns);
-    while (!pilot.ended.finding && pilot.effort < wanted / PILOTS_IN_A_WINDOW &&
-           pilot_ns < longest_ns) {
-        pilot_ns *= PILOT_GROWTH;
-        pilot = fly_pilot(&run, pilot_ns);
-    }
-    if (pilot.ended.finding)
-        return pilot.ended;
-    double effort_per_ns = fmax(pilot.effort, 1) / pilot_ns;
     double least_ns = shortest_window_ns(cell, effort, vm_the_costs()->slice_ns);
-    double window_ns = fmin(longest_ns, fmax(least_ns, wanted / effort_per_ns));
+    double effort_per_ns, window_ns;
+    for (double pilot_ns = FIRST_PILOT_NS;;) {
+        struct pilot pilot = fly_pilot(&run, pilot_ns);
+        if (pilot.ended.finding)
+            return pilot.ended;
+        effort_per_ns = fmax(pilot.effort, 1) / pilot_ns;
+        double affordable_ns = fmin(longest_ns, effort * WINDOW_EFFORT / effort_per_ns);
+        window_ns = fmin(longest_ns, fmax(least_ns, affordable_ns));
+        if (pilot_ns * PILOTS_IN_A_WINDOW >= affordable_ns)
+            break;
+        /* Twice what is needed, so that a slightly lower rate calls for no further pilot. */
+        pilot_ns = fmin(pilot_ns * PILOT_GROWTH, 2 * affordable_ns / PILOTS_IN_A_WINDOW);
+    }
     /* Two digits are easier to quote. */
     double unit_ns = pow(10, floor(log10(window_ns)) - 1);
     window_ns = fmin(longest_ns, round(window_ns / unit_ns) * unit_ns);

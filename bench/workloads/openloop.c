@@ -120,6 +120,18 @@ static uint64_t choose_stalling_task(const lfx_trial *trial, const struct offere
     return lfx_id(0, (uint64_t)arrivals.due_ns);
 }
 
+/* A second of an overloaded pool would take minutes to simulate. */
+static int64_t grace_ns(const lfx_trial *trial)
+{
+#ifdef LFX_SIMULATED
+    int64_t ns = trial->window_ns + lfx_param_int(trial->params, "stall_ns") + LINGER_POLL_NS;
+    return ns < GRACE_NS ? ns : GRACE_NS;
+#else
+    (void)trial;
+    return GRACE_NS;
+#endif
+}
+
 static void setup(lfx_trial *trial)
 {
     const struct offered_load load = {
@@ -132,7 +144,7 @@ static void setup(lfx_trial *trial)
     struct schedule *schedule = &state->schedule;
     schedule->open_ns = trial->warmup_ns;
     schedule->close_ns = schedule->open_ns + trial->window_ns;
-    schedule->deadline_ns = schedule->close_ns + GRACE_NS + trial->longest_task_ns;
+    schedule->deadline_ns = schedule->close_ns + grace_ns(trial) + trial->longest_task_ns;
     state->stall_ns = lfx_param_int(trial->params, "stall_ns");
     if (state->stall_ns)
         state->stalling_id = choose_stalling_task(trial, &load);

@@ -154,6 +154,15 @@ def test_what_the_simulator_cannot_see_into_is_unsupported():
         assert record["reason"] in done.stderr and "simulated" in record
 
 
+def test_each_spelling_of_pause_takes_its_time():
+    def rate(instruction):
+        _, (record,) = simulate(*RING, "--", "-DPADDED", f'-DINSTRUCTION="{instruction}"')
+        return record["metrics"]["items_per_s"]
+
+    (paused,) = set(map(rate, ["pause", "rep; nop", "rep nop", ".byte 0xf3, 0x90"]))
+    assert paused < rate("nop")
+
+
 @pytest.mark.parametrize("fault, line", [("crash", "volatile size_t"), ("livelock", "SIZE_MAX")])
 def test_a_broken_queue_fails_at_its_line(fault, line):
     done, (record,) = simulate(*RING, "--", f"-D{fault.upper()}", status=1)

@@ -51,6 +51,8 @@ static void fault(struct ring *self)
         continue;
 #elif defined(ASSEMBLY)
     __asm__ volatile("lock incq %0" : "+m"(self->head_copy));
+#elif defined(INSTRUCTION)
+    __asm__ volatile(INSTRUCTION);
 #elif defined(CRASH)
     *(volatile size_t *)self->head_copy = 1;
 #endif
