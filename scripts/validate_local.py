@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from validate_points import FOLDER, LOCAL, Point, spelled_flags, write
+from validate_points import FOLDER, LOCAL, Point, read, spelled_flags, write
 
 from lfxlab import pairing
 from lfxlab.report import study
@@ -64,7 +64,7 @@ def _values(cell: study.Cell, metric: str, side: Side, sides: Sequence[Side]) ->
                 yield value
 
 
-def points_of(cell: study.Cell, sides: Sequence[Side]) -> Iterator[Point]:
+def points_of(host: str, cell: study.Cell, sides: Sequence[Side]) -> Iterator[Point]:
     workers = cell.params["workers"]
     producers = cell.params.get("producers")
     flags = {key: spelled(cell.params[key]) for key in cell.spec["given"]}
@@ -76,7 +76,7 @@ def points_of(cell: study.Cell, sides: Sequence[Side]) -> Iterator[Point]:
         for experiment, metric in metrics.items():
             if values := list(_values(cell, metric, side, sides)):
                 yield Point(
-                    source=f"local-{side.name}",
+                    source=f"{host}-{side.name}",
                     subject="queue" if cell.workload == "queue" else "pool",
                     experiment=experiment,
                     threads=f"{producers}+{workers}" if producers else str(workers),
@@ -85,21 +85,31 @@ def points_of(cell: study.Cell, sides: Sequence[Side]) -> Iterator[Point]:
                     metric=metric,
                     trials=len(values),
                     measured=float(f"{statistics.median(values):.4g}"),
-                    machine=f"local/{side.name}.toml",
+                    machine=f"local/{host}-{side.name}.toml",
                     executor=cell.catalog_name,
                     compiler_flags="",
                     flags=spelled_flags({"workload": cell.workload, **flags}),
                 )
 
 
-def measure(lfx: Path, tools: Tools, directory: Path) -> None:
+def store(host: str, points: Sequence[Point], machine_files: dict[str, str]) -> None:
+    """Replaces what is stored of this host, and keeps the others."""
+    others = [point for point in read(LOCAL) if point.host != host]
+    write(LOCAL, [*others, *sorted(points, key=lambda point: point.source, reverse=True)])
+    for old in LOCAL.parent.glob(f"{host}-*.toml"):
+        old.unlink()
+    for name, text in machine_files.items():
+        LOCAL.with_name(name).write_text(text, encoding="utf-8")
+
+
+def measure(lfx: Path, tools: Tools, host: str, directory: Path) -> None:
     """The sweep resumes in `directory`, so after a failure the same command loses no trial."""
     sweep = FOLDER / "local.toml"
     subprocess.run([lfx, "sweep", sweep, "--no-report", "--out", directory], check=True)
     (system,) = study.load([directory]).systems
     sides, files = sides_of(system.states.all), {}
     for side in sides:
-        file = directory / f"{side.name}.toml"
+        file = directory / f"{host}-{side.name}.toml"
         state = [] if side.name == ONLY else ["--state", side.name]
         subprocess.run([lfx, "machine", *state, *PATIENCE, "--out", file], check=True)
         machine = machines.load(tools, file.name, file.parent)
@@ -109,9 +119,5 @@ def measure(lfx: Path, tools: Tools, directory: Path) -> None:
         )
         files[file.name] = replace(machine, title=title).as_file()
 
-    points = [p for cell in system.cells if not cell.control for p in points_of(cell, sides)]
-    write(LOCAL, sorted(points, key=lambda point: point.source, reverse=True))
-    for old in LOCAL.parent.glob("*.toml"):
-        old.unlink()
-    for name, text in files.items():
-        LOCAL.with_name(name).write_text(text, encoding="utf-8")
+    cells = [cell for cell in system.cells if not cell.control]
+    store(host, [point for cell in cells for point in points_of(host, cell, sides)], files)

@@ -24,7 +24,7 @@ FITTED = "ryzen-5950x"
 
 @dataclass(frozen=True)
 class Point:
-    source: str  # a published machine, or a state of the local one
+    source: str  # a published machine, or a local one and its state: HOST-STATE
     subject: str  # "queue" or "pool"
     experiment: str
     threads: str  # and their placement
@@ -45,6 +45,11 @@ class Point:
     @property
     def name(self) -> str:
         return f"{self.source} {self.experiment} {self.threads} {self.queue}"
+
+    @property
+    def host(self) -> str:
+        """Of a local point."""
+        return self.source.partition("-")[0]
 
     @property
     def prediction(self) -> Prediction:

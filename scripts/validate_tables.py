@@ -156,14 +156,14 @@ def _error(sets: Sequence[Points], basis: str) -> Json:
 
 
 def summary(published: Points, local: Points) -> Json:
-    curves, host = grouped(published, lambda p: p.source), grouped(local, lambda p: p.subject)
-    sets = [*curves.values(), host["queue"]]
+    curves = grouped(published, lambda p: p.source).values()
+    subjects = grouped(local, lambda p: p.subject)
+    queues, pools = (grouped(subjects[each], lambda p: p.host).values() for each in ("queue", "pool"))
     basis = f"the worst of published queue throughput on {len(curves)} Ryzen machines"
+    hosts = f"on {len(queues)} machines with two CPUs"
     return {
-        "queue": _error(sets, f"{basis} and of queues on a 2-CPU machine"),
-        "pool": _error(
-            [*sets, host["pool"]], f"{basis} and of queues and the pool on a 2-CPU machine"
-        ),
+        "queue": _error([*curves, *queues], f"{basis} and of queues {hosts}"),
+        "pool": _error([*curves, *queues, *pools], f"{basis} and of queues and the pool {hosts}"),
     }
 
 
