@@ -19,6 +19,7 @@ enum {
     BIN_SEARCH = 8,  /* blocks that are looked at for one of the right size and alignment */
     PAGE_BYTES = 4096,
     GROWTH_BYTES = 32 * PAGE_BYTES,
+    EARLIER_BYTES = 1 << 24, /* far more than is allocated before a trial */
     STEPS_OF_A_CALL = 24,
 };
 
@@ -77,6 +78,12 @@ static void grow(struct arena *arena, size_t least, uintptr_t code)
         arena->line = arena->top;
         arena->top += (size_t)2 * VM_LINE_BYTES;
     }
+}
+
+void vm_renew_heap(void)
+{
+    arenas[0] = (struct arena){0};
+    used = round_up(used + 1, EARLIER_BYTES);
 }
 
 static uint32_t carve(size_t chunk, size_t alignment, uintptr_t code)

@@ -1,7 +1,8 @@
 /*
  * Which thread has each CPU, in outline as under Linux's fair scheduler: the one that has had the
- * least time runs next, for a slice, and one that wakes far behind the holder does not wait for
- * that. Each thread does its own part of this, when its clock comes to it.
+ * least time runs next, for a slice. One that wakes lets the holder finish that: if it preempted,
+ * a producer and its worker would trade the CPU many times more often than they are measured to.
+ * Each thread does its own part of this, when its clock comes to it.
  */
 #include "machine/runtime.h"
 
@@ -158,13 +159,10 @@ void vm_take_cpu(void)
         vm_wait_for_turn();
         return;
     }
-    /* A sleep earns at most a slice, and a thread from a busier CPU owes at most one. */
-    vm_time holders = holder->fair_time + time_in_turn(holder);
-    self->fair_time =
-        earlier(later(self->fair_time, holders - vm_takes.slice), holders + vm_takes.slice);
-    bool preempts = self->fair_time + vm_takes.slice / 3 < holders;
-    holder->preempt_at =
-        earlier(holder->preempt_at, preempts ? self->now : holder->on_cpu_since + vm_takes.slice);
+    vm_time turn = time_in_turn(holder);
+    vm_time slice_end = holder->on_cpu_since + (turn / vm_takes.slice + 1) * vm_takes.slice;
+    holder->preempt_at = earlier(holder->preempt_at, slice_end);
+    self->fair_time = holder->fair_time + turn; /* a sleep earns it nothing */
     make_ready(self, cpu);
     vm_block();
 }

@@ -145,6 +145,8 @@ vm_line *vm_line_of(uintptr_t address);
 vm_origin vm_origin_of(uintptr_t address);
 /* heap.c */
 vm_origin vm_origin_in_heap(uintptr_t address);
+/* Makes the addresses of the observer's next blocks independent of its earlier ones. */
+void vm_renew_heap(void);
 
 /* profile.c */
 extern vm_totals vm_counted;

@@ -71,8 +71,9 @@ const vm_outcome *vm_simulate(void (*body)(void *argument), void *argument, doub
     vm_settle();
     vm_effort_limit = most_effort < 0x1p62 ? vm_effort + (uint64_t)most_effort : UINT64_MAX;
     vm_current = vm_threads;
-    if (vm_current->now == 0)
-        vm_current->now = START_TIME;
+    /* A run is chaotic, so it must not inherit even a picosecond from the reading of its flags. */
+    vm_current->now = (vm_current->now / START_TIME + 1) * START_TIME;
+    vm_renew_heap();
     prepare(vm_current, body, argument);
     vm_running = true;
     vm_switch_stack(&vm_host_stack, vm_current->stack_pointer);

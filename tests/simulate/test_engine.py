@@ -72,6 +72,13 @@ def test_a_built_in_queue_is_simulated_wherever_it_can_be_measured(engine, workl
             assert record["explanation"]["totals"]["transfers"] == 0, record["executor"]
 
 
+@pytest.mark.parametrize("words", [["--seed=1"], ["--seconds=0.5", "--task_ns", "0", "--pin=none"]])
+def test_flags_that_change_nothing_change_no_figure(engine, words):
+    cell = ["--workload=throughput", "--executor=linked", "--producers=3", "--workers=3"]
+    simulate = engine("roomy")
+    assert simulate(*words, *cell)["metrics"] == simulate(*cell)["metrics"]
+
+
 @pytest.mark.parametrize("rate, saturated", [(1e5, False), (1e8, True)])
 def test_an_overloaded_pool_is_saturated_and_no_livelock(engine, rate, saturated):
     cell = ["--workload=openloop", "--workers=3", "--task_ns=5000", f"--rate={rate}"]

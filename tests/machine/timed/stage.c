@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_EFFORT = 10000000, LEAD_NS = 20 * THREAD };
+enum { MOST_EFFORT = 30000000, LEAD_NS = 20 * THREAD };
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): the linker's names */
 extern const vm_stand_in __start_vm_stand_ins[], __stop_vm_stand_ins[];

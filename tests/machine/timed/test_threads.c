@@ -119,7 +119,7 @@ static void threads_on_one_cpu_take_turns(void)
     int64_t began = now() - THREAD + WAKE - SYSCALL;
     vm_sleep_for((int64_t)4 * TURNS * SLICE, 1); /* a join would cost them a wake */
     int64_t changes = (int64_t)(both[0]->switches + both[1]->switches) - 1;
-    BETWEEN(changes, TURNS, 2 * TURNS);
+    EQUAL(changes, 2 * TURNS + 1); /* each needs one more turn to end in */
     EQUAL(marks[1] - began, 2 * TURNS * SLICE + changes * SWITCH);
     BETWEEN(marks[1] - marks[0], 0, 2 * (SLICE + SWITCH));
     for (int each = 0; each < 2; each++)
@@ -208,15 +208,17 @@ static void a_timeout_ends_only_its_own_sleep(void)
 
 static void hog(void)
 {
+    mark(now());
     pause_until(DEEP_IDLE);
 }
 
-static void a_sleeper_that_is_far_behind_need_not_wait(void)
+static void a_sleeper_waits_for_the_end_of_the_holders_slice(void)
 {
     set_origin();
     start(HOME, hog);
     sleep_until(0);
-    BETWEEN(now(), SWITCH, SWITCH + PAUSE);
+    BETWEEN(now(), SWITCH, SWITCH + SLICE + PAUSE);
+    BETWEEN((now() - SWITCH - marks[0]) % SLICE, 0, PAUSE);
 }
 
 static void be_interrupted(void)
@@ -294,7 +296,7 @@ int test_threads(void)
         SCENE(a_wake_costs_more_the_longer_the_cpu_has_idled),
         SCENE(the_longest_sleeper_wakes_first),
         SCENE(a_timeout_ends_only_its_own_sleep),
-        SCENE(a_sleeper_that_is_far_behind_need_not_wait),
+        SCENE(a_sleeper_waits_for_the_end_of_the_holders_slice),
         SCENE(membarrier_interrupts_those_that_run),
         SCENE(the_timing_thread_takes_no_cpu_and_moves_no_line, .as_observer = true),
         SCENE(sleep_for_ever, .finding = "deadlock"),
