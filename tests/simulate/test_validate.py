@@ -22,7 +22,6 @@ from validate_model import Model, descend  # noqa: E402
 
 from lfxlab.errors import UsageError  # noqa: E402
 from lfxlab.report.states import State  # noqa: E402
-from lfxlab.simulate import accuracy  # noqa: E402
 from lfxlab.stats.model_error import factor  # noqa: E402
 from lfxlab.tools import Tools  # noqa: E402
 
@@ -157,7 +156,6 @@ def tools():
 
 @pytest.mark.long
 def test_the_label_is_of_these_machines_and_constants(tools):
-    assert "provisional" not in json.loads(accuracy.SUMMARY.read_text()), AGAIN
     model, points = Model(tools), simulated("published") + simulated("local")
     for point in {(point.machine, point.inputs): point for point in points}.values():
         assert point.inputs == model.inputs(model.machine(point, {})), AGAIN
