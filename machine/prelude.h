@@ -88,7 +88,7 @@ __attribute__((visibility("default"), nothrow)) void lfx_vm_work(__UINT64_TYPE__
 }
 #endif
 /* Far quicker for the host than the assembler's way, which has to keep every register. */
-#define __builtin_ia32_pause() lfx_vm_pause()
+#define __builtin_ia32_pause() lfx_vm_pause() /* NOLINT(bugprone-reserved-identifier) */
 #endif
 
 #endif

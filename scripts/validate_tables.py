@@ -158,7 +158,8 @@ def _error(sets: Sequence[Points], basis: str) -> Json:
 def summary(published: Points, local: Points) -> Json:
     curves = grouped(published, lambda p: p.source).values()
     subjects = grouped(local, lambda p: p.subject)
-    queues, pools = (grouped(subjects[each], lambda p: p.host).values() for each in ("queue", "pool"))
+    queues = grouped(subjects["queue"], lambda p: p.host).values()
+    pools = grouped(subjects["pool"], lambda p: p.host).values()
     basis = f"the worst of published queue throughput on {len(curves)} Ryzen machines"
     hosts = f"on {len(queues)} machines with two CPUs"
     return {

@@ -171,16 +171,15 @@ void vm_offer_cpu(bool yields)
 {
     vm_thread *self = vm_current;
     struct cpu *cpu = &cpus[self->cpu];
-    if (vm_is_observer(self)) {
-        self->preempt_at = VM_NEVER;
-    } else if (!CPU_ISSET(self->cpu, &self->allowed)) {
+    vm_thread *next = cpu->ready;
+    if (!vm_is_observer(self) && !CPU_ISSET(self->cpu, &self->allowed)) {
         vm_leave_cpu();
         vm_take_cpu();
-    } else if (!cpu->ready) {
+    } else if (vm_is_observer(self) || !next) {
         self->preempt_at = VM_NEVER;
-    } else if (yields || cpu->ready->fair_time <= self->fair_time + time_in_turn(self)) {
+    } else if (yields || next->fair_time <= self->fair_time + time_in_turn(self)) {
         vm_leave_cpu();
-        cpu->holder->preempt_at = earlier(cpu->holder->preempt_at, self->now + vm_takes.slice);
+        next->preempt_at = earlier(next->preempt_at, self->now + vm_takes.slice);
         if (cpus[choose_cpu(self)].holder) {
             make_ready(self, cpu);
             vm_block();

@@ -113,7 +113,7 @@ def test_everything_follows_the_simulated_machine_and_says_so():
     }
     assert "too few CPUs" in done["placed", "default", 7]["reason"]
     assert done["placed", "jdk-linked", 2]["status"] == "unsupported"
-    assert done["placed", "default", 2]["cpus"]["workers"] == ["3", "4"]
+    assert sorted(done["placed", "default", 2]["cpus"]["workers"]) == ["3", "4"]
     (saturation,) = written["rates"].values()
     assert done["loaded", "default", 1]["params"]["rate"] == round(saturation["tasks_per_s"] / 2)
 

@@ -15,6 +15,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 sys.path[:0] = [str(ROOT / "python"), str(ROOT / "scripts")]
 
+import validate_local  # noqa: E402
 import validate_points as stored  # noqa: E402
 import validate_tables as tables  # noqa: E402
 from validate_local import Side, side_at, sides_of  # noqa: E402
@@ -86,6 +87,22 @@ def test_no_set_hides_behind_a_larger_one(published, small, queues, pool, expect
     )
     for key in ("median", "p90"):
         assert (errors["queue"][key], errors["pool"][key]) == expected
+
+
+def test_no_host_hides_behind_another(published):
+    queues = off_by(published, 1.1, source="one-near") + off_by(published[:3], 3, source="two-far")
+    errors = tables.summary(off_by(published, 1.2), queues + off_by(published, 1.1, subject="pool"))
+    assert errors["queue"]["median"] == 3
+
+
+def test_measuring_a_host_again_replaces_only_its_own_points(published, tmp_path, monkeypatch):
+    monkeypatch.setattr(validate_local, "LOCAL", path := tmp_path / "measured.csv")
+    stored.write(path, [])
+    for source in ("a-far", "ab-far", "a-near"):
+        points = off_by(published[:1], 1, source=source)
+        validate_local.store(points[0].host, points, {f"{source}.toml": ""})
+    assert [point.source for point in stored.read(path)] == ["ab-far", "a-near"]
+    assert sorted(file.stem for file in tmp_path.glob("*.toml")) == ["a-near", "ab-far"]
 
 
 def test_a_failure_counts_against_the_model_and_a_refusal_does_not(published):

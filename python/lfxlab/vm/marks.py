@@ -187,7 +187,7 @@ class Marks:
     def variable(self, text: str, beyond: int = 0) -> Symbol | None:
         """What lies so many bytes beyond a data mark."""
         mark = _MARK.fullmatch(text)
-        return mark and self.modules[int(mark[2])].symbol_at(int(mark[3], 16) + beyond)
+        return self.modules[int(mark[2])].symbol_at(int(mark[3], 16) + beyond) if mark else None
 
     def _symbol(self, text: str) -> str:
         mark = _MARK.fullmatch(text)

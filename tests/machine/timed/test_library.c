@@ -195,7 +195,7 @@ static void a_grace_period_waits_for_the_readers(void)
     start(FAR, read_until_the_origin);
     at(-SLICE);
     stand_in_for("urcu_bp_synchronize_rcu")();
-    BETWEEN(now(), 0, 2 * WAKE);
+    BETWEEN(now(), 0, 2L * WAKE);
     EQUAL(vm_counted.syscalls, 2);
     EQUAL(vm_counted.counts.transfers, 0);
 }
@@ -230,7 +230,7 @@ static void realloc_keeps_the_bytes_and_pays_for_them(void)
     char *block = memset(CALL(malloc, 6400), 7, 6400);
     int64_t before = now();
     block = CALL(realloc, block, (size_t)1 << 30);
-    BETWEEN(now() - before, 100 * 40 / 4, 200 * 50);
+    BETWEEN(now() - before, 100 * 40 / 4, 200L * 50);
     EQUAL(block[6399], 7);
     block[((size_t)1 << 30) - 1] = 1;
 }

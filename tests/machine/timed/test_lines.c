@@ -21,12 +21,12 @@ static char *owned_by(unsigned cpu, size_t count)
 static void a_block_a_call_a_return_and_a_hit_take_a_step(void)
 {
     line = owned_by(HOME, 1);
-    TAKES(1000 * STEP, steps(1000));
+    TAKES(1000L * STEP, steps(1000));
     TAKES(STEP, vm_enter_function(0));
     TAKES(STEP, vm_leave_function());
     TAKES(STEP, (void)LOAD(line));
     TAKES(STEP, STORE(line, 1));
-    TAKES(4 * STEP, vm_access((uintptr_t)line, VM_LINE_BYTES, VM_READS, 1));
+    TAKES(4L * STEP, vm_access((uintptr_t)line, VM_LINE_BYTES, VM_READS, 1));
 }
 
 static void only_what_x86_locks_costs_more(void)
@@ -45,7 +45,7 @@ static void pauses_clocks_and_work_take_their_time(void)
 {
     TAKES(PAUSE, lfx_vm_pause());
     TAKES(CLOCK, vm_read_clock(CLOCK_MONOTONIC, 1));
-    TAKES(4 * 12345, lfx_vm_work(12345));
+    TAKES(4L * 12345, lfx_vm_work(12345));
     TAKES(SYSCALL, vm_enter_kernel(1));
 }
 
@@ -59,13 +59,13 @@ static void a_busy_sibling_slows_steps_but_not_work(void)
     set_origin();
     start(NEAR, be_busy);
     at(-5 * (int64_t)THREAD);
-    TAKES(100 * STEP, steps(100));
+    TAKES(100L * STEP, steps(100));
     start(SIBLING, be_busy);
     at(0);
-    TAKES(200 * STEP, steps(100));
+    TAKES(200L * STEP, steps(100));
     TAKES(400, lfx_vm_work(100));
     at(20000);
-    TAKES(100 * STEP, steps(100));
+    TAKES(100L * STEP, steps(100));
 }
 
 static void a_miss_takes_the_distance_to_the_owner(void)
@@ -130,7 +130,7 @@ static void a_stores_miss_overlaps_what_follows_up_to_a_lock(void)
 
     TAKES(MISS(300), STORE(also_far, 1));
     TAKES(LOCKED, vm_fence(VM_SEQ_CST, 1));
-    TAKES(100 * STEP, steps(100));
+    TAKES(100L * STEP, steps(100));
 }
 
 static void a_sweep_is_fetched_ahead_from_its_third_miss(void)

@@ -120,8 +120,8 @@ static void threads_on_one_cpu_take_turns(void)
     vm_sleep_for((int64_t)4 * TURNS * SLICE, 1); /* a join would cost them a wake */
     int64_t changes = (int64_t)(both[0]->switches + both[1]->switches) - 1;
     EQUAL(changes, 2 * TURNS + 1); /* each needs one more turn to end in */
-    EQUAL(marks[1] - began, 2 * TURNS * SLICE + changes * SWITCH);
-    BETWEEN(marks[1] - marks[0], 0, 2 * (SLICE + SWITCH));
+    EQUAL(marks[1] - began, 2L * TURNS * SLICE + changes * SWITCH);
+    BETWEEN(marks[1] - marks[0], 0, 2L * (SLICE + SWITCH));
     for (int each = 0; each < 2; each++)
         EQUAL(vm_cpu_time(both[each]) / VM_PS_PER_NS,
               (int64_t)TURNS * SLICE + (int64_t)both[each]->switches * SWITCH);
