@@ -11,19 +11,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from conftest import BUILD, ENGINE, LFX, ROOT, with_simulator
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("LFX_BUILD", ROOT / "build")).resolve()
-LFX = BUILD / "scripts/lfx"
 SOURCE = (ROOT / "tests/simulate/data/spsc.c").read_text()
 TIMEOUT_S = 90
 
-pytestmark = [
-    pytest.mark.long,
-    pytest.mark.skipif(
-        not (BUILD / "bench/simulate/lfx-simulate").exists(), reason="this build has no simulator"
-    ),
-]
+pytestmark = with_simulator()
 
 QUICK = ["--simulate", "ryzen-5950x", "--effort", "0.02"]
 SPLIT = ["--workload=queue", "--pattern=split", "--producers=1", "--workers=1", "--capacity=1024"]
@@ -186,7 +179,7 @@ def test_a_livelock_that_outlasts_its_cpu_time_is_a_timeout():
     tools = Tools(
         *(BUILD / "bench/lfx-bench", Path(), Path(), ROOT / "include"),
         explorer=Explorer(Path(), ROOT / "machine", Path()),
-        simulator=BUILD / "bench/simulate/lfx-simulate",
+        simulator=ENGINE,
         machines=ROOT / "machines",
     )
     machine = machines.load(tools, "ryzen-5950x", Path.cwd())
@@ -199,8 +192,7 @@ def test_a_livelock_that_outlasts_its_cpu_time_is_a_timeout():
 
 def with_engine(trial):
     """The lfx command, with a line of shell in place of the engine's trials."""
-    real = BUILD / "bench/simulate/lfx-simulate"
-    script = f'#!/bin/sh\ncase "$*" in *--dry-run*|--constants) exec "{real}" "$@";; esac\n'
+    script = f'#!/bin/sh\ncase "$*" in *--dry-run*|--constants) exec "{ENGINE}" "$@";; esac\n'
     Path("engine").write_text(script + trial)
     Path("engine").chmod(0o755)
     launcher = LFX.read_text().replace("Path(__file__)", f"Path({str(LFX)!r})")

@@ -2,23 +2,15 @@
 
 import csv
 import json
-import os
 import re
 import shlex
 import subprocess
 import tarfile
-from pathlib import Path
 
 import pytest
+from conftest import LFX, with_simulator
 
-BUILD = Path(os.environ.get("LFX_BUILD", Path(__file__).parents[2] / "build")).resolve()
-
-pytestmark = [
-    pytest.mark.long,
-    pytest.mark.skipif(
-        not (BUILD / "bench/simulate/lfx-simulate").exists(), reason="this build has no simulator"
-    ),
-]
+pytestmark = with_simulator()
 
 SWEEP = """
 workload = "queue"
@@ -32,7 +24,7 @@ check_seconds = 0
 
 
 def lfx(folder, line, status=0):
-    command = [BUILD / "scripts/lfx", *shlex.split(line)]
+    command = [LFX, *shlex.split(line)]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=120)
     assert done.returncode == status, done.stdout + done.stderr
     return done.stdout + done.stderr

@@ -1,22 +1,15 @@
 """The real queues and pool on lfx-simulate itself. tests/machine/timed checks its model."""
 
 import json
-import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
+from conftest import BUILD, ENGINE, with_simulator
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("LFX_BUILD", ROOT / "build")).resolve()
-ENGINE = BUILD / "bench/simulate/lfx-simulate"
 TIMEOUT_S = 90
 
-pytestmark = [
-    pytest.mark.long,
-    pytest.mark.skipif(not ENGINE.exists(), reason="this build has no simulator"),
-]
+pytestmark = with_simulator()
 
 # The package, die and core of each CPU.
 LAYOUTS = {

@@ -1,16 +1,14 @@
 """Machine files, latency matrices and the shipped machines."""
 
 import json
-import os
 import random
 import re
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
+from conftest import ENGINE, ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "python"))
 
 from lfxlab.errors import UsageError  # noqa: E402
@@ -22,7 +20,6 @@ from lfxlab.tools import Tools  # noqa: E402
 pytestmark = pytest.mark.timeout(120)
 
 NO_ENGINE = Tools(ROOT, ROOT, ROOT, machines=ROOT / "machines")
-ENGINE = Path(os.environ.get("LFX_BUILD", ROOT / "build")) / "bench/simulate/lfx-simulate"
 
 FIVE_LINES = """\
 packages = 2
@@ -144,6 +141,9 @@ def test_stated_counts_overrule_the_inference(read):
         "sep=;\n" + TRIANGLE.replace(",", ";").replace(".", ","),
         "# from a friend\n" + TRIANGLE.replace(",", "\t"),
         ",0,1,2,3\n0,,,,\n1,8.5,,,\n2,40,42,,\n3,41,43,8.25,\n",
+        "cpu1,cpu2,cpu3,cpu4\n" + TRIANGLE,
+        ",8.5,40,41\n,,42,43\n,,,8.25\n",
+        "- 8.5 40 41\n8.5 - 42 43\n40 42 - 8.25\n41 43 8.25 -\n",
         "0,8,40,41\n9,0,42,43\n40,42,0,8.25\n41,43,8.25,0\n",
     ],
 )

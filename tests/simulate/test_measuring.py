@@ -6,12 +6,11 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from conftest import BUILD, ENGINE, LFX, ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "python"))
 
 from lfxlab import cli  # noqa: E402
@@ -24,8 +23,6 @@ from lfxlab.tools import Tools  # noqa: E402
 
 pytestmark = pytest.mark.timeout(60)
 
-BUILD = Path(os.environ.get("LFX_BUILD", ROOT / "build")).resolve()
-ENGINE = BUILD / "bench/simulate/lfx-simulate"
 TOOLS = Tools(BUILD / "bench/lfx-bench", ROOT, ROOT, simulator=ENGINE)
 CPUS = sorted(os.sched_getaffinity(0))[:2]
 ALONE = {"clock_ns", "cycle_ns", "locked_ns", "pause_ns", "switch_ns", "syscall_ns"}
@@ -175,7 +172,7 @@ def test_the_measurements_of_two_cpus_end():
 def test_this_machine_becomes_a_file_that_lfx_reads(tmp_path, count, costs):
     mask = ["taskset", "-c", ",".join(map(str, CPUS[-count:]))]
     words = ["machine", "--out", "here.toml", "--seconds", "0", "--wait", "200"]
-    subprocess.run([*mask, BUILD / "scripts/lfx", *words], cwd=tmp_path, check=True)
+    subprocess.run([*mask, LFX, *words], cwd=tmp_path, check=True)
     machine = machines.load(TOOLS, "here.toml", tmp_path)
     assert machine.cpus == count and machine.name == "here"
     assert machine.costs.keys() == costs | ({"smt_slowdown"} if machine.cores < count else set())

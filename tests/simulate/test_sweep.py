@@ -10,18 +10,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from conftest import LFX, ROOT, with_simulator
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("LFX_BUILD", ROOT / "build")).resolve()
-LFX = BUILD / "scripts/lfx"
 TIMEOUT_S = 120
 
-pytestmark = [
-    pytest.mark.long,
-    pytest.mark.skipif(
-        not (BUILD / "bench/simulate/lfx-simulate").exists(), reason="this build has no simulator"
-    ),
-]
+pytestmark = with_simulator()
 
 MACHINE = """
 name = "box"

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import runpy
 import statistics
 import subprocess
@@ -11,8 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from conftest import LFX, ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
 sys.path[:0] = [str(ROOT / "python"), str(ROOT / "scripts")]
 
 import validate_local  # noqa: E402
@@ -26,7 +25,6 @@ from lfxlab.report.states import State  # noqa: E402
 from lfxlab.stats.model_error import factor  # noqa: E402
 from lfxlab.tools import Tools  # noqa: E402
 
-LFX = Path(os.environ.get("LFX_BUILD", ROOT / "build"), "scripts/lfx")
 AGAIN = "run scripts/validate published, local and tables"
 # Enough to read machines with.
 NO_BUILD = Tools(ROOT, ROOT, ROOT, machines=ROOT / "machines")
