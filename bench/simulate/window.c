@@ -100,20 +100,20 @@ vm_outcome simulate_trial(struct request *request, const struct cell *cell, doub
 {
     struct run run = {cell, &request->technique, effort, outcome};
     double longest_ns = lfx_param_float(&cell->params, "seconds") * 1e9;
-    double least_ns = shortest_window_ns(cell, effort, vm_the_costs()->slice_ns);
-    double effort_per_ns, window_ns;
+    double effort_per_ns, affordable_ns;
     for (double pilot_ns = FIRST_PILOT_NS;;) {
         struct pilot pilot = fly_pilot(&run, pilot_ns);
         if (pilot.ended.finding)
             return pilot.ended;
         effort_per_ns = fmax(pilot.effort, 1) / pilot_ns;
-        double affordable_ns = fmin(longest_ns, effort * WINDOW_EFFORT / effort_per_ns);
-        window_ns = fmin(longest_ns, fmax(least_ns, affordable_ns));
+        affordable_ns = fmin(longest_ns, effort * WINDOW_EFFORT / effort_per_ns);
         if (pilot_ns * PILOTS_IN_A_WINDOW >= affordable_ns)
             break;
         /* Twice what is needed, so that a slightly lower rate calls for no further pilot. */
         pilot_ns = fmin(pilot_ns * PILOT_GROWTH, 2 * affordable_ns / PILOTS_IN_A_WINDOW);
     }
+    double least_ns = shortest_window_ns(cell, effort, vm_the_costs()->slice_ns);
+    double window_ns = fmin(longest_ns, fmax(least_ns, affordable_ns));
     /* Two digits are easier to quote. */
     double unit_ns = pow(10, floor(log10(window_ns)) - 1);
     window_ns = fmin(longest_ns, round(window_ns / unit_ns) * unit_ns);

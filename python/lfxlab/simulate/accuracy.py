@@ -22,8 +22,8 @@ ITEMS = {"queue": "item", "order": "item", "pingpong": "round trip"}
 
 def errors() -> dict[str, Json]:
     """By subject."""
-    summary = json.loads(SUMMARY.read_text(encoding="utf-8"))
-    return {each: summary[each] for each in ("queue", "pool")}
+    summary: dict[str, Json] = json.loads(SUMMARY.read_text(encoding="utf-8"))
+    return summary
 
 
 def subject(workload: str) -> str:
