@@ -90,6 +90,29 @@ def test_false_sharing_is_named_until_the_indexes_are_padded(compiler, monkeypat
     assert not falsely_shared(padded)
 
 
+def test_variables_are_named_and_an_arrays_lines_share_a_row():
+    done, (record,) = simulate(*RING, "--", "-DSTATIC")
+    lines = record["explanation"]["lines"]
+    (slots,) = (row for row in lines if row["origin"] == "the_slots")
+    assert slots["name"] == "variable the_slots" and slots["count"] == slots["size"] // 64
+    (indexes,) = (row for row in lines if row["origin"] == "the_ring" and row["false_sharing"])
+    assert indexes["name"] == "bytes 128-191 of the 256 in variable the_ring"
+    pair = indexes["false_sharing"]
+    for side in ("", "other_"):
+        assert pair[f"{side}variable"] == f"the_ring+{128 + pair[f'{side}byte']}"
+    assert f"{pair['place']} uses {pair['variable']} and " in " ".join(done.stdout.split())
+    total = record["explanation"]["per_item"]["transfers"]
+    assert sum(row["transfers"] for row in lines) == pytest.approx(total, rel=0.01)
+
+
+def test_another_optimization_level_is_warned_of_and_changes_nothing():
+    warned, (unoptimized,) = simulate(*RING, "--", "-O2", "-O0")
+    silent, (optimized,) = simulate(*RING, "--", "-O0", "-O2")
+    assert "./q.c is simulated at -O2, not -O0" in warned.stderr
+    assert "is simulated at" not in silent.stderr
+    assert unoptimized["metrics"] == optimized["metrics"]
+
+
 def test_the_same_seed_gives_the_same_bytes_from_any_folder_and_cache(tmp_path, monkeypatch):
     def output():
         return simulate(*RING)[0].stdout, Path("records").read_text()

@@ -1,7 +1,7 @@
 /*
  * A ring for one producer and one consumer. Each side rereads the other's index only when its copy
  * runs out, so the two have little reason to share a line, and do so unless PADDED is defined.
- * The other macros each add a fault.
+ * With STATIC it lives in variables. The other macros each add a fault.
  */
 #include <lfx/queue.h>
 
@@ -23,6 +23,26 @@ struct ring {
     size_t head_copy;
 };
 
+#ifdef STATIC
+#define LENGTH 1024
+
+static _Alignas(64) lfx_item the_slots[LENGTH];
+static struct ring the_ring;
+
+static lfx_status create(const lfx_queue_setup *setup, void **created)
+{
+    if (setup->capacity != LENGTH)
+        return LFX_NO_MEMORY;
+    the_ring = (struct ring){.length = LENGTH, .slots = the_slots};
+    *created = &the_ring;
+    return LFX_OK;
+}
+
+static void destroy(void *queue)
+{
+    (void)queue;
+}
+#else
 static lfx_status create(const lfx_queue_setup *setup, void **created)
 {
     struct ring *self = aligned_alloc(_Alignof(struct ring), sizeof *self);
@@ -42,6 +62,7 @@ static void destroy(void *queue)
     free(((struct ring *)queue)->slots);
     free(queue);
 }
+#endif
 
 static void fault(struct ring *self)
 {
