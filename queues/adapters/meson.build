@@ -28,7 +28,7 @@ adapter_args += cxx.get_supported_arguments('-Wno-stringop-overflow')
 library_version = find_program('library-version.sh')
 # `lfx explore` compiles an adapter again.
 adapter_source_dir = get_option('datadir') / 'lfx/adapters'
-install_data('xenium.hpp', install_dir: adapter_source_dir)
+install_data('xenium.hpp', 'xenium-orphans.hpp', install_dir: adapter_source_dir)
 
 foreach library, row : adapted_libraries
   version = []

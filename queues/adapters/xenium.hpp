@@ -7,13 +7,13 @@
 #include <array> // which xenium uses, and forgets to include
 #include <variant>
 #include <xenium/policy.hpp>
-#include <xenium/reclamation/generic_epoch_based.hpp>
 #include <xenium/reclamation/hazard_pointer.hpp>
 
+#include "xenium-orphans.hpp"
 #include "xenium_version.h"
 
 // Each keeps its state in thread_local objects that register and release themselves.
-using Epochs = xenium::policy::reclaimer<xenium::reclamation::epoch_based<>>;
+using Epochs = xenium::policy::reclaimer<orphans::SafeEpochs>;
 using HazardPointers = xenium::policy::reclaimer<xenium::reclamation::hazard_pointer<>>;
 
 inline constexpr const char *reclaimers[] = {"epoch", "hazard", nullptr};

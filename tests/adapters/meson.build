@@ -20,6 +20,15 @@ if 'moodycamel' in adapted_deps
   )
 endif
 
+if 'xenium' in adapted_deps
+  test(
+    'xenium-orphans',
+    executable('test_xenium_orphans', 'test_xenium_orphans.cpp', dependencies: lfx_dep),
+    suite: 'adapters',
+    timeout: 60,
+  )
+endif
+
 if lfx_python != '' and not meson.is_cross_build()
   foreach name : ['adapters', 'messages']
     test(
