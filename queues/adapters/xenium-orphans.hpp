@@ -3,12 +3,13 @@
 // three epochs before. They share a list with those of the new epoch, so what a thread retires and
 // leaves between the two steps is freed while others still read it.
 //
-// While no thread ends, these policies write nothing, and add two loads to each advance.
+// While no thread ends, these policies write nothing, and add two loads to a successful scan.
 #ifndef LFX_ADAPTERS_XENIUM_ORPHANS_HPP
 #define LFX_ADAPTERS_XENIUM_ORPHANS_HPP
 
 #include <array> // which xenium uses, and forgets to include
 #include <cstddef>
+#include <type_traits>
 #include <xenium/policy.hpp>
 #include <xenium/reclamation/generic_epoch_based.hpp>
 
@@ -60,9 +61,16 @@ struct Abandon {
     }
 };
 
+struct Scan;
+// Given to epoch_based directly, the scan would lose to its default: the first policy counts.
+using SafeEpochs = xenium::reclamation::epoch_based<>::with<xenium::policy::abandon<Abandon>,
+                                                            xenium::policy::scan<Scan>>;
+
 struct Scan {
     template <class Reclaimer>
     struct type : xenium::reclamation::scan::all_threads::type<Reclaimer> {
+        static_assert(std::is_same_v<Reclaimer, SafeEpochs>, "the lists serve one count of epochs");
+
         bool scan(size_t epoch)
         {
             if (!xenium::reclamation::scan::all_threads::type<Reclaimer>::scan(epoch))
@@ -72,10 +80,6 @@ struct Scan {
         }
     };
 };
-
-// epoch_based<> would keep its own scan, since the first of two policies counts.
-using SafeEpochs = xenium::reclamation::epoch_based<>::with<xenium::policy::abandon<Abandon>,
-                                                            xenium::policy::scan<Scan>>;
 
 } // namespace orphans
 

@@ -21,12 +21,10 @@ if 'moodycamel' in adapted_deps
 endif
 
 if 'xenium' in adapted_deps
-  test(
-    'xenium-orphans',
-    executable('test_xenium_orphans', 'test_xenium_orphans.cpp', dependencies: lfx_dep),
-    suite: 'adapters',
-    timeout: 60,
-  )
+  orphans = executable('test_xenium_orphans', 'test_xenium_orphans.cpp', dependencies: lfx_dep)
+  test('xenium-orphans', orphans, suite: 'adapters', timeout: 60)
+  # Once a xenium passes this, the adapters no longer need their own policies.
+  test('xenium-stock', orphans, args: 'stock', should_fail: true, suite: 'adapters', timeout: 60)
 endif
 
 if lfx_python != '' and not meson.is_cross_build()
