@@ -7,6 +7,9 @@ subdir('scaling')
 if build_tools
   subdir('check')
   subdir('bench')
+  subdir('forkjoin')
+  subdir('graphs')
+  subdir('peers')
   subdir('adapters')
   subdir('overhead')
   if build_explorer

@@ -6,7 +6,7 @@
 #include "harness/support.h"
 #include "revision.h"
 #if HAVE_JDK
-#include "peers/jvm.h"
+#include "peers/java/jvm.h"
 #endif
 
 #include <dlfcn.h>

@@ -271,6 +271,10 @@ static struct trial *create_trial(const struct cell *cell, struct outcome *outco
         trial->shared.warmup_ns = cell->request->technique.warmup_ns;
         trial->shared.window_ns = cell->request->technique.window_ns;
     }
+    if (cell->executor) {
+        trial->shared.fork_join = cell->executor->fork_join;
+        trial->shared.submit_keyed = cell->executor->submit_keyed;
+    }
     trial->cell = cell;
     trial->queue = attaching_observe(cell->queue);
     trial->created_ns = now_ns();

@@ -2,12 +2,14 @@
 #include <lfx/bench.h>
 #include <lfx/lfx.h>
 
-/* Equal keys run first-in first, and a due time of 0 has always passed. */
-static int64_t same_key(lfx_task task, void *context)
+/* 0 outside submit_keyed: equal keys run first-in first, and a due time of 0 has always passed. */
+static __thread int64_t key_being_submitted;
+
+static int64_t key_of(lfx_task task, void *context)
 {
     (void)task;
     (void)context;
-    return 0;
+    return key_being_submitted;
 }
 
 static lfx_status create(const lfx_executor_setup *setup, void **made)
@@ -24,7 +26,7 @@ static lfx_status create(const lfx_executor_setup *setup, void **made)
     config.max_submitters = setup->submitters;
     config.pin = setup->worker_cpus;
     if (lfx_order_is_keyed(setup->queue->order))
-        config.key = same_key;
+        config.key = key_of;
 
     lfx_pool *pool;
     lfx_status status = lfx_pool_create(&config, &pool);
@@ -53,6 +55,14 @@ static lfx_status submit_bulk(void *pool, const lfx_item *items, size_t count)
     return lfx_execute_bulk(pool, items, count, NULL);
 }
 
+static lfx_status submit_keyed(void *pool, lfx_fn fn, void *arg, int64_t key)
+{
+    key_being_submitted = key;
+    lfx_status status = lfx_execute(pool, fn, arg);
+    key_being_submitted = 0;
+    return status;
+}
+
 static lfx_pool_size pool_size(void *pool)
 {
     lfx_stats stats = lfx_pool_stats(pool);
@@ -71,4 +81,5 @@ const lfx_executor lfx_pool_executor = {
     .submit = submit,
     .submit_bulk = submit_bulk,
     .pool_size = pool_size,
+    .submit_keyed = submit_keyed,
 };

@@ -83,6 +83,21 @@ lfx_status submit(void *argument, lfx_fn fn, void *arg)
     }
 }
 
+lfx_status fork_join(void *, lfx_child_fn fn, void *arguments, size_t size, size_t count)
+{
+    auto *bytes = static_cast<char *>(arguments);
+    try {
+        tbb::task_group group;
+        for (size_t i = 1; i < count; i++)
+            group.run([fn, argument = bytes + i * size] { fn(argument); });
+        fn(bytes);
+        group.wait();
+        return LFX_OK;
+    } catch (const std::bad_alloc &) {
+        return LFX_NO_MEMORY;
+    }
+}
+
 const char *version()
 {
     return TBB_runtime_version();
@@ -118,6 +133,7 @@ const lfx_executor tbb_executor = [] {
     executor.destroy = destroy;
     executor.submit = submit;
     executor.attach = attach;
+    executor.fork_join = fork_join;
     executor.library = "tbb";
     executor.library_version = version;
 #endif

@@ -25,7 +25,7 @@ libbench_simulated = shared_library(
   'host.c',
   link_whole: simulated_peers,
   link_with: machine_libraries['simulated'],
-  dependencies: [jansson, hwloc, zlib, bench_math, threads],
+  dependencies: [jansson, hwloc, workload_deps, threads],
   install_rpath: '$ORIGIN',
   kwargs: simulated_bench + instrumented_library,
 )

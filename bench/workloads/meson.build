@@ -12,27 +12,37 @@ workload_files = {
   'pingpong.c': ['pingpong'],
   'compress.c': ['compress'],
   'floor.c': ['floor'],
-  'order_log.c': [],
-  'order_replay.c': [],
-  'order_run.c': [],
-  'schedule.c': [],
 }
 
-queue_parts = files('queue_delay.c', 'queue_items.c', 'queue_loops.c', 'queue_report.c')
+# The further files that a workload needs.
+workload_parts = {
+  'openloop': ['schedule.c'],
+  'queue': ['queue_delay.c', 'queue_items.c', 'queue_loops.c', 'queue_report.c'],
+  'order': ['order_log.c', 'order_replay.c', 'order_run.c'],
+}
+workload_deps = [zlib, bench_math]
 
-workload_sources = queue_parts
+# Each adds to the three above, with paths from this folder.
+subdir('forkjoin')
+subdir('graphs')
+
+workload_paths = []
 workload_rows = []
 foreach file, names : workload_files
-  workload_sources += files(file)
+  workload_paths += file
   foreach name : names
     workload_rows += 'ROW(@0@)'.format(name)
+    foreach part : workload_parts.get(name, [])
+      workload_paths += part in workload_paths ? [] : [part]
+    endforeach
   endforeach
 endforeach
+workload_sources = files(workload_paths)
 
 # Only the public headers are on their path, as for a plug-in.
 bench_workloads = static_library(
   'workloads',
   workload_sources,
-  dependencies: [lfx_dep, zlib, bench_math],
+  dependencies: [lfx_dep, workload_deps],
   kwargs: bench_library,
 )

@@ -34,6 +34,9 @@ typedef enum lfx_status {
 
 typedef void (*lfx_fn)(void *arg);
 
+/* A child in a task group: returns 0, or an error code. */
+typedef int (*lfx_child_fn)(void *arg);
+
 /* A function and its argument. `fn` is never NULL; all 64 bits of `arg` are the caller's. */
 typedef struct lfx_item {
     lfx_fn fn;

@@ -115,6 +115,14 @@ typedef struct lfx_pool_config {
      * LFX_TOO_MANY_THREADS, and `max_workers` cannot rise above its first value.
      */
     size_t max_submitters;
+
+    /*
+     * For task groups; 0 means the default. While no worker is idle, each keeps its oldest
+     * `group_offers` children in the queue. A worker that waits takes other tasks only while its
+     * stack is less than `group_help_bytes` deep, so 1 means never.
+     */
+    size_t group_offers;
+    size_t group_help_bytes;
 } lfx_pool_config;
 
 /*

@@ -43,20 +43,17 @@ endforeach
 foreach name, order : {'known_by_age': 'RELAXED', 'known_by_key': 'RELAXED_PRIORITY'}
   bench_test_modules += shared_module(name, 'known_relaxation.c', c_args: '-DORDER=LFX_ORDER_' + order, kwargs: as_plugin)
 endforeach
-order_parts = []
-foreach part : ['log', 'replay', 'run']
-  order_parts += '../../bench/workloads/order_@0@.c'.format(part)
-endforeach
 foreach file, names : workload_files
   foreach name : names
+    paths = []
+    foreach part : [file] + workload_parts.get(name, [])
+      paths += '../../bench/workloads' / part
+    endforeach
     bench_test_modules += shared_module(
       'built_in_' + name,
-      '../../bench/workloads' / file,
-      name == 'openloop' ? '../../bench/workloads/schedule.c' : [],
-      name == 'queue' ? queue_parts : [],
-      name == 'order' ? order_parts : [],
+      paths,
       c_args: '-D@0@_workload=lfx_workload_plugin'.format(name),
-      dependencies: [zlib, bench_math],
+      dependencies: workload_deps,
       kwargs: as_plugin,
     )
   endforeach

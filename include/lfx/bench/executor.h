@@ -97,6 +97,26 @@ typedef struct lfx_executor {
 
     /* The settings of its runtime, such as a JVM's flags, for the record. */
     const char *(*runtime_flags)(void);
+
+    /*
+     * From a task: calls `fn` on each of `count` arguments, at least one, that lie `size` bytes
+     * apart, and returns when all have ended. Any worker may take any of them, and calls nest. `fn`
+     * returns 0. After a failure, some may not have been called.
+     */
+    lfx_status (*fork_join)(void *handle, lfx_child_fn fn, void *arguments, size_t size,
+                            size_t count);
+
+    /* For an executor that has priorities: `submit`, with the lowest key first. */
+    lfx_status (*submit_keyed)(void *handle, lfx_fn fn, void *arg, int64_t key);
+
+    /*
+     * For LFX_EXECUTOR_HOSTED: the workloads of which it has versions of its own, ending with NULL.
+     * A producer calls `run_program`, which returns once one run has ended: on the workers, or if
+     * `serial` as plain recursion on the calling thread. The workload checks the answer.
+     */
+    const char *const *programs;
+    lfx_status (*run_program)(void *pool, const char *name, int64_t size, int64_t cutoff,
+                              bool serial, uint64_t *answer);
 } lfx_executor;
 
 /* An executor plug-in is a shared object that defines this symbol. */

@@ -69,6 +69,11 @@ typedef struct lfx_trial {
     uint64_t progressed;                  /* how far the workload's `progress` rose in it */
 
     double work_rate; /* lfx_bench_steps in a nanosecond; 0 if nothing needs it */
+
+    /* The executor's, as <lfx/bench/executor.h> describes them; NULL where it has none. */
+    lfx_status (*fork_join)(void *handle, lfx_child_fn fn, void *arguments, size_t size,
+                            size_t count);
+    lfx_status (*submit_keyed)(void *handle, lfx_fn fn, void *arg, int64_t key);
 } lfx_trial;
 
 /* The number of some ids and the sum of their hashes. One thread writes each. */
