@@ -104,8 +104,11 @@ def _assemble(source: study.Study, root: Path, anonymous: bool, figures: Path | 
         figures = root / "figures.toml"
         figures.write_text(scrubber.toml(text) if scrubber else text, encoding="utf-8")
         command += ["--figures", figures.name]
+    subject = scrubber.text(source.chosen) if scrubber and source.chosen else source.chosen
+    if subject:
+        command.append(f"--subject={subject}")
     # From the copies, so that the report can hold nothing that they do not.
-    copy = study.load([root / name for name in names])
+    copy = study.load([root / name for name in names]).about(subject)
     document.write(document.build(copy, figures), root / "report")
     readme = render(
         "bundle.txt",

@@ -23,6 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help=f"default: DIR, or {JOINED}/ in the first of several",
     )
+    add(
+        "--subject",
+        metavar="EXECUTOR",
+        help="what the report is about; default: your plug-in, or else the queue `default`",
+    )
     add("--figures", type=Path, metavar="FILE.toml", help="further figures, as the file describes")
     add("--bundle", type=Path, metavar="OUT.tar.gz", help="pack the sweep, data and commands")
     add("--anonymous", action="store_true", help="strip user, host and paths from the bundle")
@@ -39,9 +44,11 @@ def _without_collector() -> Iterator[None]:
         gc.enable()
 
 
-def _report(directories: list[Path], out: Path, figures: Path | None) -> study.Study:
+def _report(
+    directories: list[Path], out: Path, figures: Path | None = None, subject: str | None = None
+) -> study.Study:
     with _without_collector():
-        joined = study.load(directories)
+        joined = study.load(directories).about(subject)
     report = document.build(joined, figures)
     document.write(report, out)
     summary.summarise(report, out / document.PAGE)
@@ -50,7 +57,7 @@ def _report(directories: list[Path], out: Path, figures: Path | None) -> study.S
 
 def write_report(directory: Path) -> None:
     """Writes every derived file of one result, and prints its summary."""
-    _report([directory], directory, None)
+    _report([directory], directory)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -62,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
         store.check_folder(directory)
     first = args.directories[0]
     out = args.out or (first if len(args.directories) == 1 else first / JOINED)
-    joined = _report(args.directories, out, args.figures)
+    joined = _report(args.directories, out, args.figures, args.subject)
     if args.bundle:
         bundle.write(joined, args.bundle, args.anonymous, args.figures)
         terminal.say(terminal.console(), f"Bundle: {escaped(str(args.bundle))}")

@@ -3,18 +3,19 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from lfxlab import catalog, first_catalog, pairing, stats, store
-from lfxlab.errors import UsageError
+from lfxlab.errors import UsageError, located
 from lfxlab.report import corrections, simulation, units
 from lfxlab.report.simulation import Simulation
 from lfxlab.report.states import State, States
 from lfxlab.simulate import accuracy
 from lfxlab.store import Json, Result
 from lfxlab.sweep.validity import INVALID
+from lfxlab.sweep.values import choice
 
 
 @dataclass(eq=False)
@@ -109,6 +110,18 @@ class Cell:
     def is_yardstick(self) -> bool:
         """Bare fetch-and-add is there to look at, and is no queue that anyone could choose."""
         return self.catalog_name == "faa"
+
+    @property
+    def is_plugin(self) -> bool:
+        """Whether the executor is the user's own, and nothing that lfx ships."""
+        return bool(self.spec["plugin"])
+
+    @property
+    def was_added(self) -> bool:
+        """Whether it is a plug-in whose file was given to `lfx sweep --add`."""
+        added = (each for batch in self.manifest["batches"] for each in batch.get("added", []))
+        file = (self.queue_info or self.peer_info).get("file")
+        return any(each["executor"] == file for each in added)
 
     @property
     def model_error(self) -> Json | None:
@@ -294,6 +307,7 @@ def _values(trials: list[Json], metric: str) -> list[float]:
 class Study:
     name: str
     systems: list[System]
+    chosen: str | None = None  # the subject that the command named
 
     @property
     def results(self) -> list[Result]:
@@ -306,6 +320,29 @@ class Study:
     @cached_property
     def label(self) -> str:
         return label_of(self.cells)
+
+    @cached_property
+    def plugins(self) -> list[str]:
+        """The user's own executors, in the sweep's order. Added ones lead, and baselines trail."""
+        own = [cell for cell in self.cells if cell.is_plugin and cell.trials]
+        baselines = {cell.executor for cell in own if cell.baseline}
+        own.sort(key=lambda cell: (not cell.was_added, cell.executor in baselines))
+        return list(dict.fromkeys(cell.executor for cell in own))
+
+    @cached_property
+    def subject(self) -> str | None:
+        """The label of the executor that the report is about. With None, that is `default`."""
+        present = {cell.executor for cell in self.cells}  # a shard may lack the sweep's
+        named = [self.chosen, *(result.manifest.get("subject") for result in self.results)]
+        return next((name for name in [*named, *self.plugins] if name in present), None)
+
+    def about(self, name: str | None) -> "Study":
+        """With the subject that --subject names, if it names one."""
+        if name is None:
+            return self
+        labels = dict.fromkeys(cell.executor for cell in self.cells if cell.catalog_name)
+        with located("--subject"):
+            return replace(self, chosen=choice("executor", name, list(labels)))
 
     @cached_property
     def data_hash(self) -> str:
