@@ -63,7 +63,7 @@ const char *jvm_version(void)
 /* Below the program in a build directory, and in the data directory once installed. */
 const char *jvm_jar_path(void)
 {
-    static const char *const places[] = {"peers/lfx-bench.jar", INSTALLED_JAR};
+    static const char *const places[] = {"peers/java/lfx-bench.jar", INSTALLED_JAR};
     static char path[PATH_MAX];
     char program[PATH_MAX];
     if (!realpath("/proc/self/exe", program))
