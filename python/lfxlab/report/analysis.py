@@ -1,4 +1,4 @@
-"""Every comparison in a study: with the baseline, with the runner-up, and with the best peer."""
+"""Every comparison in a study: with the baseline, the runner-up, the best peer and the rest."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -45,8 +45,11 @@ class Group:
     to_baseline: dict[Cell, Match] = field(default_factory=dict)
     ranking: list[Cell] = field(default_factory=list)  # the sound cells, best first
     lead: Match | None = None
-    to_peer: Match | None = None
+    to_peer: Match | None = None  # of `default`, whatever the subject
     peers: list[Cell] = field(default_factory=list)  # those ranked, best first
+    subject: Cell | None = None  # the cell that the report is about
+    subject_to_peer: Match | None = None
+    subject_to_rest: Match | None = None  # against the best of all the others
 
     @property
     def label(self) -> str:
@@ -159,13 +162,27 @@ def waits_by_default(cell: Cell) -> bool:
     return cell.params.get("wait") in (None, DEFAULT_WAIT) and not cell.wait_tuning
 
 
-def _group(group_id: str, cells: list[Cell], varying: list[str]) -> Group:
+def _cell_of(subject: str | None, cells: list[Cell]) -> Cell | None:
+    """A group can hold several, which wait in different ways."""
+    ours = [c for c in cells if c.trials and (c.executor == subject if subject else is_default(c))]
+    return min(ours, key=lambda cell: not waits_by_default(cell), default=None)
+
+
+def _against_peers(cell: Cell | None, group: Group) -> Match | None:
+    # Few peers can be simulated, and the model may not tell which of those is the best.
+    if not cell or cell.system.simulation:
+        return None
+    peers = [peer for peer in group.peers if peer.catalog_name != cell.catalog_name]
+    return _against_best(cell, peers) if peers else None
+
+
+def _group(group_id: str, cells: list[Cell], varying: list[str], subject: str | None) -> Group:
     baseline = next((c for c in cells if c.baseline and c.spec["group"] == group_id), None)
     point = axes.pick((baseline or cells[0]).params, varying)
     inner = [name for name in varying if name not in point]
     extras = {cell: axes.describe(axes.pick(cell.params, inner)) for cell in cells}
     names = {c: f"{c.executor} ({extra})" if extra else c.executor for c, extra in extras.items()}
-    group = Group(group_id, point, cells, names, baseline)
+    group = Group(group_id, point, cells, names, baseline, subject=_cell_of(subject, cells))
     if cells[0].metric_info(cells[0].primary)["better"] == "none":
         return group
     if baseline:
@@ -173,16 +190,17 @@ def _group(group_id: str, cells: list[Cell], varying: list[str]) -> Group:
     group.ranking = [cell for cell in _rank(group) if not cell.is_yardstick]
     if len(group.ranking) > 1:
         group.lead = _against_best(group.ranking[0], group.ranking[1:])
-    group.peers = peers = [cell for cell in group.ranking if cell.peer_info]
-    ours = [cell for cell in cells if is_default(cell) and cell.trials]
-    ours.sort(key=lambda cell: not waits_by_default(cell))
-    # Few peers can be simulated, and the model may not tell which of those is the best.
-    if peers and ours and not cells[0].system.simulation:
-        group.to_peer = _against_best(ours[0], peers)
+    group.peers = [cell for cell in group.ranking if cell.peer_info]
+    group.to_peer = _against_peers(_cell_of(None, cells), group)
+    group.subject_to_peer = _against_peers(group.subject, group)
+    if group.subject and (rest := [cell for cell in group.ranking if cell is not group.subject]):
+        group.subject_to_rest = _against_best(group.subject, rest)
     return group
 
 
-def _experiment(name: str, system: System, everything: list[Cell]) -> Experiment:
+def _experiment(
+    name: str, system: System, everything: list[Cell], subject: str | None
+) -> Experiment:
     cells = [cell for cell in everything if not cell.control]
     varying = axes.varying(cells)
     members: dict[str, list[Cell]] = {}
@@ -190,9 +208,9 @@ def _experiment(name: str, system: System, everything: list[Cell]) -> Experiment
         for group_id in cell.spec["groups"]:
             members.setdefault(group_id, []).append(cell)
     owned = {cell.spec["group"] for cell in cells}
-    groups = {key: _group(key, found, varying) for key, found in members.items() if key in owned}
     ordered = sorted(
-        groups.values(), key=lambda group: [axes.sort_key(group.point.get(n)) for n in varying]
+        (_group(key, found, varying, subject) for key, found in members.items() if key in owned),
+        key=lambda group: [axes.sort_key(group.point.get(n)) for n in varying],
     )
     twins = {group.id: group.baseline for group in ordered if group.baseline}
     controls = [
@@ -203,6 +221,11 @@ def _experiment(name: str, system: System, everything: list[Cell]) -> Experiment
     judge_together(match for group in ordered for match in group.to_baseline.values())
     judge_together(group.lead for group in ordered)
     judge_together(group.to_peer for group in ordered)
+    judge_together(group.subject_to_peer for group in ordered)
+    judge_together(group.subject_to_rest for group in ordered)
+    for group in ordered:
+        if group.lead and group.lead.cell is group.subject:  # one claim gets one verdict
+            group.subject_to_rest = group.lead
     return Experiment(name, system, cells, varying, ordered, controls)
 
 
@@ -212,7 +235,7 @@ def analyse(study: Study) -> list[Experiment]:
         by_system = members.setdefault((cell.experiment, cell.workload), {})
         by_system.setdefault(cell.system, []).append(cell)
     experiments = [
-        _experiment(name, system, cells)
+        _experiment(name, system, cells, study.subject)
         for (name, _), by_system in members.items()
         for system, cells in by_system.items()
         if any(cell.trials and not cell.control for cell in cells)

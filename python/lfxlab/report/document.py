@@ -16,6 +16,7 @@ from lfxlab.report import (
     escape,
     fitness,
     methods,
+    paper,
     records,
     service,
     tables,
@@ -97,7 +98,7 @@ class _Folder:
         self.root = root
         self._drafts = drafts
         self.written: list[str] = []
-        for folder in (root, root / "tables", root / "figures"):
+        for folder in (root, root / "tables", root / paper.FOLDER, root / "figures"):
             files.make_folder(folder)
 
     def file(self, name: str, listed: bool = True) -> AbstractContextManager[Path]:
@@ -118,7 +119,7 @@ class _Folder:
         index = self.root / WRITTEN
         before = index.read_text("utf-8", "replace").split() if index.exists() else []
         gone = set(before) - {*self.written, *kept}
-        patterns = ("tables/*", "figures/*", "config*.c")
+        patterns = ("tables/*", f"{paper.FOLDER}/*", "figures/*", "config*.c")
         present = (path for pattern in patterns for path in self.root.glob(pattern))
         return [path for path in present if str(path.relative_to(self.root)) in gone]
 
@@ -141,6 +142,10 @@ def _write_tables(folder: _Folder, report: Report) -> list[str]:
     for stem, table in zip(stems, report.results):
         if table.rows:
             _write_table(folder, stem, table)
+    for stem, experiment in zip(stems, report.experiments):
+        if printed := paper.table(experiment):
+            name = f"{paper.FOLDER}/{stem}.tex"
+            folder.write(name, render("paper.tex", table=printed, stem=stem))
     for number, answer in enumerate(report.answers, 1):
         _write_table(folder, escape.file_stem("answer", taken), tables.candidates(answer))
         if answer.code:

@@ -9,7 +9,6 @@ from typing import Any
 import jinja2
 
 from lfxlab.report import escape
-from lfxlab.report.tables import Row
 
 _ESCAPES: dict[str, Callable[[str], str]] = {
     ".md": escape.markdown,
@@ -18,7 +17,7 @@ _ESCAPES: dict[str, Callable[[str], str]] = {
 }
 
 
-def _sections(rows: list[Row]) -> list[tuple[str, list[Row]]]:
+def _sections(rows: list[Any]) -> list[tuple[str, list[Any]]]:
     return [(section, list(inside)) for section, inside in groupby(rows, lambda row: row.section)]
 
 
