@@ -18,5 +18,6 @@ extern const lfx_queue lfx_lcrq_queue;
 extern const lfx_queue lfx_wcq_queue;
 extern const lfx_queue lfx_lprq_queue;
 extern const lfx_queue lfx_steal_queue;
+extern const lfx_queue lfx_deque_queue;
 
 #endif

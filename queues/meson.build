@@ -1,4 +1,5 @@
 library_sources += files(
+  'deque.c',
   'handoff.c',
   'heap.c',
   'lcrq.c',

@@ -25,16 +25,12 @@
  * `head`, `tail` and `first` are seq_cst. Storing `tail` releases the slots and links below it, and
  * a consumer goes only as far as a `tail` that it has loaded itself.
  */
-#include "builtin.h"
 #include "common.h"
+#include "shards.h"
 #include "sync/clock.h"
 #include "sync/hazard.h"
 #include "sync/point.h"
 #include "sync/private_threads.h"
-
-#include <inttypes.h>
-#include <lfx/channel.h>
-#include <stdio.h>
 
 enum {
     OPTION_SEGMENT,
@@ -94,24 +90,13 @@ typedef struct steal_queue {
     unsigned run;
     int64_t rest_ns;
     lfx_backoff_policy backoff;
-    /*
-     * The low half is the length of the round: no later shard has an owner or an item. The high
-     * half counts attachments, so that one of those defeats an attempt to shorten the round.
-     */
-    _Atomic uint64_t round;
-    steal_shard **shards; /* by id; `round` publishes each, and it stays until the queue goes */
+    _Atomic uint64_t round; /* see shards.h */
+    steal_shard **shards;   /* by id; `round` publishes each, and it stays until the queue goes */
     visit_schedule *schedules; /* by place in the round; only `attach` and `detach` touch them */
     atomic_bool shared_is_used;
     lfx_channel *shared;
     lfx_hazards hazards;
 } steal_queue;
-
-#define ONE_ATTACHMENT (UINT64_C(1) << 32)
-
-static unsigned length_of(uint64_t round)
-{
-    return (uint32_t)round;
-}
 
 static steal_segment *create_segment(const steal_queue *queue, uint64_t base)
 {
@@ -232,15 +217,15 @@ static size_t shared_size(steal_queue *queue, const steal_thread *self)
 static unsigned shards_in_round(steal_queue *queue)
 {
     uint64_t round = atomic_load(&queue->round);
-    while (length_of(round) > 0) {
-        steal_shard *last = queue->shards[length_of(round) - 1];
+    while (lfx_round_length(round) > 0) {
+        steal_shard *last = queue->shards[lfx_round_length(round) - 1];
         if (atomic_load(&last->has_owner) || shard_size(last) != 0)
             break;
         LFX_POINT("steal.shortening");
         if (atomic_compare_exchange_strong(&queue->round, &round, round - 1))
             round--;
     }
-    return length_of(round);
+    return lfx_round_length(round);
 }
 
 /* Turns `view` to the next shard with items, other than our own, going once around at most. */
@@ -329,10 +314,7 @@ static steal_shard *own_shard(steal_queue *queue, unsigned id)
     if (!shard && !(shard = queue->shards[id] = create_shard(queue)))
         return NULL;
     atomic_store(&shard->has_owner, true);
-    uint64_t round = atomic_load(&queue->round), longer;
-    do
-        longer = round + ONE_ATTACHMENT + (id < length_of(round) ? 0 : id + 1 - length_of(round));
-    while (!atomic_compare_exchange_weak(&queue->round, &round, longer));
+    lfx_extend_round(&queue->round, id);
     return shard;
 }
 
@@ -409,18 +391,6 @@ static void steal_destroy(void *state)
     free(queue);
 }
 
-static lfx_status create_shared_queue(steal_queue *queue)
-{
-    lfx_message options;
-    (void)snprintf(options.text, sizeof options.text,
-                   "spare_kib=0,segment=%" PRIu64 ",private_threads=%u,backoff_ns=%" PRId64
-                   ",backoff_first_ns=%" PRId64 ",backoff_call_ns=%" PRId64,
-                   queue->segment_slots, queue->hazards.private_threads, queue->backoff.limit_ns,
-                   queue->backoff.first_ns, queue->backoff.call_ns);
-    return lfx_channel_create(&lfx_segmented_queue, LFX_UNBOUNDED, options.text, &queue->shared,
-                              NULL);
-}
-
 static lfx_status steal_create(const lfx_queue_setup *setup, void **state)
 {
     steal_queue *queue = lfx_alloc_lines(sizeof *queue);
@@ -435,8 +405,10 @@ static lfx_status steal_create(const lfx_queue_setup *setup, void **state)
     queue->hazards.private_threads = lfx_private_threads(&setup->options[OPTION_PRIVATE_THREADS]);
     queue->shards = calloc(queue->hazards.private_threads + 1, sizeof(steal_shard *));
     queue->schedules = calloc(queue->hazards.private_threads + 1, sizeof *queue->schedules);
-    lfx_status status =
-        queue->shards && queue->schedules ? create_shared_queue(queue) : LFX_NO_MEMORY;
+    lfx_status status = LFX_NO_MEMORY;
+    if (queue->shards && queue->schedules)
+        status = lfx_create_shared_queue(queue->segment_slots, queue->hazards.private_threads,
+                                         &queue->backoff, &queue->shared);
     if (status == LFX_OK)
         *state = queue;
     else

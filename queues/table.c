@@ -23,6 +23,7 @@ static const lfx_queue *const table[] = {
     &lfx_lcrq_queue,
     &lfx_rcu_queue,
     &lfx_steal_queue,
+    &lfx_deque_queue,
     &lfx_handoff_queue,
     &lfx_handoff_fair_queue,
     &lfx_priority_queue,
