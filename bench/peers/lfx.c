@@ -63,6 +63,15 @@ static lfx_status submit_keyed(void *pool, lfx_fn fn, void *arg, int64_t key)
     return status;
 }
 
+static lfx_status fork_join(void *pool, lfx_child_fn fn, void *arguments, size_t size, size_t count)
+{
+    lfx_group group = LFX_GROUP_INIT(pool);
+    for (size_t i = count - 1; i > 0; i--)
+        lfx_group_run(&group, fn, (char *)arguments + i * size);
+    fn(arguments);
+    return lfx_group_wait(&group);
+}
+
 static lfx_pool_size pool_size(void *pool)
 {
     lfx_stats stats = lfx_pool_stats(pool);
@@ -81,5 +90,6 @@ const lfx_executor lfx_pool_executor = {
     .submit = submit,
     .submit_bulk = submit_bulk,
     .pool_size = pool_size,
+    .fork_join = fork_join,
     .submit_keyed = submit_keyed,
 };

@@ -32,7 +32,7 @@ typedef struct lfx_group {
 /* clang-format on */
 
 /*
- * Adds a child. The owner may call it, and so may the group's children and their descendants.
+ * Adds a child. The owner may call it, and so may the group's descendants in the same pool.
  * After LFX_OK exactly one of `fn` and `on_drop` receives `arg`. Otherwise neither does, and the
  * group has failed with the same status, so it is enough to check that of the wait.
  *

@@ -7,6 +7,7 @@
 #include <lfx/catalog.h>
 #include <lfx/channel.h>
 #include <lfx/future.h>
+#include <lfx/group.h>
 #include <lfx/placement.h>
 #include <lfx/pool.h>
 #include <lfx/presets.h>

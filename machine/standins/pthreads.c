@@ -75,6 +75,16 @@ VM_HARMLESS(pthread_attr_init);
 VM_HARMLESS(pthread_attr_destroy);
 VM_HARMLESS(pthread_attr_setdetachstate);
 VM_HARMLESS(pthread_attr_setstacksize);
+VM_HARMLESS(pthread_attr_getstacksize);
+
+/* Every thread here has the same stack, whatever it asked for. */
+static int stand_in_getattr(pthread_t thread, pthread_attr_t *attributes)
+{
+    (void)thread;
+    int error = pthread_attr_init(attributes);
+    return error ? error : pthread_attr_setstacksize(attributes, VM_STACK_BYTES);
+}
+VM_STAND_IN(pthread_getattr_np, stand_in_getattr);
 
 /* A thread may be joined or detached only once. */
 static unsigned claim(pthread_t handle, const char *verb, uintptr_t code)

@@ -1,7 +1,7 @@
 #include "pool/caller.h"
 
 #include "pool/caller_table.h"
-#include "pool/worker.h"
+#include "pool/group/forker.h"
 #include "sync/point.h"
 
 #include <time.h>
@@ -19,6 +19,7 @@ static void start_afresh_in_child(void)
     pthread_mutex_init(&registry, NULL);
     lfx_self.recent = NULL;
     lfx_self.callers = NULL;
+    lfx_self.forker = NULL;
 }
 
 /*
@@ -37,6 +38,7 @@ static void detach_from_pool(lfx_caller *caller)
     if (!pool)
         return;
     lfx_channel_detach(pool->channel, &caller->port);
+    lfx_forker_release(caller->forker);
     pool->submitters--;
     LFX_INVARIANT(*caller->link_of_pool == caller);
     *caller->link_of_pool = caller->next_of_pool;
@@ -112,7 +114,7 @@ static lfx_status add_record(lfx_pool *pool, lfx_caller **made)
     return LFX_OK;
 }
 
-static lfx_caller *existing_record(const lfx_pool *pool)
+lfx_caller *lfx_caller_existing(const lfx_pool *pool)
 {
     if (lfx_is_worker_of(pool))
         return &lfx_self.worker->caller;
@@ -123,7 +125,7 @@ lfx_status lfx_caller_find(lfx_pool *pool, lfx_caller **caller)
 {
     if (!pool)
         return LFX_INVALID;
-    *caller = existing_record(pool);
+    *caller = lfx_caller_existing(pool);
     if (!*caller) {
         LFX_CALLING(pool);
         pthread_mutex_lock(&registry);
@@ -156,7 +158,7 @@ bool lfx_inside(const lfx_pool *pool)
     for (const lfx_pool_call *call = lfx_self.pool_calls; call; call = call->outer)
         if (call->pool == pool)
             return true;
-    lfx_caller *caller = existing_record(pool);
+    lfx_caller *caller = lfx_caller_existing(pool);
     return lfx_is_worker_of(pool) || (caller && atomic_load(&caller->depth) > 0);
 }
 

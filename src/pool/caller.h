@@ -14,6 +14,7 @@ struct lfx_caller {
     lfx_share share;        /* and those before that, while other submitters were blocked */
     int64_t barging_ends;   /* until then it need not get in line behind blocked submitters */
     lfx_pacer pacer;
+    lfx_forker *forker;             /* NULL until it takes part in a group */
     struct lfx_caller_table *table; /* its thread's */
     uint32_t pool_hash;
     lfx_caller *next_in_bucket;
@@ -30,6 +31,7 @@ typedef struct lfx_thread {
     lfx_caller *recent;                 /* the record that it used last */
     struct lfx_caller_table *callers;   /* one for each pool that it has submitted to */
     lfx_worker *worker;                 /* NULL unless this thread is one */
+    lfx_forker *forker;                 /* that worker's, if it has one */
     lfx_pool_call *pool_calls;          /* innermost first */
     struct lfx_running_future *futures; /* innermost first */
     lfx_place *place;                   /* set while it is in a line of blocked submitters */
@@ -40,6 +42,9 @@ extern _Thread_local lfx_thread lfx_self __attribute__((visibility("hidden")));
 
 /* `caller` must already be zeroed. */
 lfx_status lfx_caller_init(lfx_caller *caller, lfx_pool *pool);
+
+/* This thread's record, or NULL. */
+lfx_caller *lfx_caller_existing(const lfx_pool *pool);
 
 /* Finds or makes this thread's record. */
 lfx_status lfx_caller_find(lfx_pool *pool, lfx_caller **caller);

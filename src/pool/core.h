@@ -19,6 +19,7 @@
 #include <lfx/channel.h>
 
 typedef struct lfx_caller lfx_caller;
+typedef struct lfx_forker lfx_forker;
 typedef struct lfx_worker lfx_worker;
 
 struct lfx_pool {
@@ -77,6 +78,12 @@ struct lfx_pool {
     lfx_status last_start_failure;
     uint64_t trait_failures;
     const char *last_trait_failure;
+    lfx_forker *forkers, *unused_forkers;
+
+    /* Read at each fork and join of a group. */
+    alignas(LFX_LINE) _Atomic uint64_t cancel_epoch; /* see group/state.c; never 0 */
+    _Atomic unsigned idle_workers; /* the event count leaves out some that spin, and a handoff's */
+    _Atomic bool has_groups;       /* until then, nobody pays for counting those */
 };
 
 /* config.c. Copies `given` to full size, checks it, and makes the three things that it names. */
@@ -88,6 +95,9 @@ lfx_status lfx_check_sizes(int core, int max, int64_t keep_alive_ns, bool core_t
 
 /* execute.c. Submits without the policy: LFX_FULL if saturated, LFX_REJECTED if shut down. */
 lfx_status lfx_admit(lfx_pool *pool, lfx_caller *caller, lfx_item item, int64_t key);
+/* The same, but it starts an extra worker only while there are fewer than `most_workers`. */
+lfx_status lfx_admit_within(lfx_pool *pool, lfx_caller *caller, lfx_item item, int64_t key,
+                            int most_workers);
 
 /* blocking.c. Repeats lfx_admit until it succeeds, the pool shuts down or `deadline` passes. */
 lfx_status lfx_admit_by(lfx_pool *pool, lfx_caller *caller, lfx_item item, int64_t key,

@@ -82,25 +82,32 @@ static bool is_final(lfx_status start)
     return start == LFX_OK || start == LFX_PIN_FAILED;
 }
 
-static lfx_status admit_after_full(lfx_pool *pool, lfx_item item)
+static lfx_status admit_after_full(lfx_pool *pool, lfx_item item, int most_workers)
 {
     /* The failed offer may have hidden a task from a worker, which then went to sleep. */
     if (pool->fence_after_offer)
         lfx_full_fence();
     lfx_eventcount_notify(&pool->idle);
-    lfx_status status = lfx_add_worker(pool, atomic_load(&pool->max_workers), item);
+    int most = atomic_load(&pool->max_workers);
+    lfx_status status = lfx_add_worker(pool, most < most_workers ? most : most_workers, item);
     if (is_final(status))
         return status;
     return lfx_is_running(atomic_load(&pool->word)) ? LFX_FULL : LFX_REJECTED;
 }
 
-lfx_status lfx_admit(lfx_pool *pool, lfx_caller *caller, lfx_item item, int64_t key)
+lfx_status lfx_admit_within(lfx_pool *pool, lfx_caller *caller, lfx_item item, int64_t key,
+                            int most_workers)
 {
     lfx_status status = lfx_add_worker(pool, atomic_load(&pool->core_workers), item);
     if (is_final(status))
         return status;
     status = offer(pool, caller, 0, status == LFX_FULL, item, key);
-    return status == LFX_FULL ? admit_after_full(pool, item) : status;
+    return status == LFX_FULL ? admit_after_full(pool, item, most_workers) : status;
+}
+
+lfx_status lfx_admit(lfx_pool *pool, lfx_caller *caller, lfx_item item, int64_t key)
+{
+    return lfx_admit_within(pool, caller, item, key, LFX_MAX_WORKERS);
 }
 
 static LFX_NOINLINE lfx_status reject(lfx_pool *pool, lfx_item item, int64_t key)
@@ -126,7 +133,7 @@ static LFX_NOINLINE lfx_status execute_rest(lfx_pool *pool, lfx_caller *caller, 
     if (status == NEEDS_ADMIT)
         status = lfx_admit(pool, caller, item, key);
     else if (status == LFX_FULL)
-        status = admit_after_full(pool, item);
+        status = admit_after_full(pool, item, LFX_MAX_WORKERS);
     return status == LFX_FULL || status == LFX_REJECTED ? reject(pool, item, key) : status;
 }
 

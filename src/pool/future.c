@@ -1,7 +1,7 @@
 /* Futures. Each starts with two owners: the submitter's handle, and the task until it ends. */
+#include "pool/group/offers.h"
 #include "pool/interrupt.h"
 #include "pool/task.h"
-#include "pool/worker.h"
 #include "sync/clock.h"
 #include "sync/point.h"
 
@@ -16,6 +16,7 @@ typedef struct getter {
 struct lfx_future {
     lfx_callable fn;
     void *arg;
+    int64_t deadline;
     _Atomic unsigned owners; /* in no invariant: a user who releases twice would break it */
     /* Written once, under `lock`. Release and acquire: it publishes `value` and `error`. */
     _Atomic lfx_status outcome;
@@ -91,6 +92,7 @@ int lfx_future_error(lfx_future *future)
 
 static void await_outcome(lfx_future *future, int64_t deadline)
 {
+    lfx_offer_all_held();
     pthread_mutex_lock(&future->lock);
     getter self = {lfx_own_parker(), future->getters, &future->getters};
     if (self.next)
@@ -101,7 +103,7 @@ static void await_outcome(lfx_future *future, int64_t deadline)
         uint32_t seen = lfx_parker_read(self.parker);
         if (outcome_of(future) != PENDING || lfx_interrupted() || lfx_deadline_passed(deadline))
             break;
-        lfx_parker_park(self.parker, seen, deadline);
+        lfx_park_interruptibly(seen, deadline);
     }
     pthread_mutex_lock(&future->lock);
     LFX_INVARIANT(*self.link == &self);
@@ -142,8 +144,8 @@ static bool run_unless_cancelled(lfx_future *future)
         pthread_mutex_unlock(&future->lock);
         return false;
     }
-    __attribute__((cleanup(finish_running)))
-    lfx_running_future running = {future, false, lfx_own_parker(), lfx_self.futures};
+    __attribute__((cleanup(finish_running))) lfx_running_future running = {
+        future, false, future->deadline, lfx_own_parker(), lfx_self.futures};
     future->runner = lfx_self.futures = &running;
     pthread_mutex_unlock(&future->lock);
     future->error = LFX_ERROR_THREAD_DIED;
@@ -153,15 +155,19 @@ static bool run_unless_cancelled(lfx_future *future)
 
 static void run_in_worker(void *future)
 {
-    lfx_task_run_or_discard(lfx_self.worker->pool, lfx_task_of((lfx_item){run_in_worker, future}));
+    lfx_task_run_or_discard(lfx_self.worker->pool, lfx_task_of_future(future));
+}
+
+lfx_task lfx_task_of_future(lfx_future *future)
+{
+    return (lfx_task){.callable = future->fn, .arg = future->arg, .future = future};
 }
 
 lfx_task lfx_task_of(lfx_item item)
 {
     if (item.fn != run_in_worker)
         return (lfx_task){.fn = item.fn, .arg = item.arg};
-    lfx_future *future = item.arg;
-    return (lfx_task){.callable = future->fn, .arg = future->arg, .future = future};
+    return lfx_task_of_future(item.arg);
 }
 
 lfx_item lfx_item_of(lfx_task task)
@@ -209,6 +215,19 @@ void lfx_task_discard(lfx_pool *pool, lfx_task task)
         pool->config.on_drop(task, pool->config.context);
 }
 
+lfx_future *lfx_future_create(lfx_callable fn, void *arg, int64_t deadline)
+{
+    lfx_future *made = malloc(sizeof *made);
+    if (made)
+        *made = (lfx_future){.fn = fn,
+                             .arg = arg,
+                             .deadline = deadline,
+                             .owners = 2,
+                             .outcome = PENDING,
+                             .lock = PTHREAD_MUTEX_INITIALIZER};
+    return made;
+}
+
 lfx_status lfx_submit(lfx_pool *pool, lfx_callable fn, void *arg, lfx_future **future)
 {
     if (!future)
@@ -216,11 +235,9 @@ lfx_status lfx_submit(lfx_pool *pool, lfx_callable fn, void *arg, lfx_future **f
     *future = NULL;
     if (!pool || !fn)
         return LFX_INVALID;
-    lfx_future *made = malloc(sizeof *made);
+    lfx_future *made = lfx_future_create(fn, arg, LFX_NEVER);
     if (!made)
         return LFX_NO_MEMORY;
-    *made = (lfx_future){
-        .fn = fn, .arg = arg, .owners = 2, .outcome = PENDING, .lock = PTHREAD_MUTEX_INITIALIZER};
     /* Released unless it reaches the caller, also if a task run here ends the thread. */
     __attribute__((cleanup(release_on_return))) lfx_future *handle = made;
     lfx_status status = lfx_execute(pool, run_in_worker, made);

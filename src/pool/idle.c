@@ -6,7 +6,7 @@
 
 #include <sched.h>
 
-static int64_t next_due(const lfx_worker *worker)
+int64_t lfx_next_due(const lfx_worker *worker)
 {
     const lfx_port *port = &worker->caller.port;
     return worker->pool->order == LFX_ORDER_DELAY ? port->calls->next_due(port->queue, port->thread)
@@ -19,8 +19,9 @@ void lfx_pass_on_wakeup(lfx_worker *worker)
     /* Pairs with the fence after an offer: we see its task, or it sees our search end. */
     if (pool->fence_after_offer)
         lfx_full_fence();
-    if (pool->order == LFX_ORDER_DELAY ? !lfx_eventcount_alarm_covers(&pool->idle, next_due(worker))
-                                       : lfx_port_size(&worker->caller.port) > 0)
+    if (pool->order == LFX_ORDER_DELAY
+            ? !lfx_eventcount_alarm_covers(&pool->idle, lfx_next_due(worker))
+            : lfx_port_size(&worker->caller.port) > 0)
         lfx_eventcount_wake_one(&pool->idle);
 }
 
@@ -79,6 +80,7 @@ static bool wait_on_queue(lfx_worker *worker, lfx_waiter *waiter, lfx_item *item
         if (lfx_port_poll(port, item))
             return true;
         LFX_POINT("idle.found_nothing");
+        lfx_count_as_idle(worker);
 
         int64_t deadline = keep_alive_deadline(worker, word);
         bool expired = worker->pacer.now >= deadline;
@@ -98,7 +100,7 @@ static bool wait_on_queue(lfx_worker *worker, lfx_waiter *waiter, lfx_item *item
         }
         if (lfx_waiter_is_prepared(waiter))
             lfx_eventcount_notify(&pool->room); /* a submitter may sleep on an early "full" */
-        lfx_waiter_step(waiter, deadline, next_due(worker));
+        lfx_waiter_step(waiter, deadline, lfx_next_due(worker));
     }
 }
 
@@ -129,6 +131,7 @@ static bool await_delivery(lfx_worker *worker)
             lfx_parker_clear_delivery(&worker->parker);
             return true;
         }
+        lfx_count_as_idle(worker);
         uint32_t word = atomic_load(&pool->word);
         if (should_leave_handoff(worker, word)) {
             /* Clear `waiting` first, or statistics could show us enlisted as we withdraw. */
@@ -152,10 +155,20 @@ static bool await_delivery(lfx_worker *worker)
     return true;
 }
 
-static bool wait_on_handoff(lfx_worker *worker, lfx_item *item)
+void lfx_enlist(lfx_worker *worker, lfx_receiver *receiver)
 {
     lfx_pool *pool = worker->pool;
     const lfx_port *port = &worker->caller.port;
+    port->calls->enlist(port->queue, port->thread, receiver);
+    /* Pairs with lfx_eventcount_prepare_wait: it sees us enlisted, or we see it asleep. */
+    if (pool->fence_after_poll)
+        lfx_full_fence();
+    lfx_eventcount_notify(&pool->room);
+}
+
+static bool wait_on_handoff(lfx_worker *worker, lfx_item *item)
+{
+    lfx_pool *pool = worker->pool;
     worker->receiver.deliver = deliver;
     lfx_pacer_begin(&worker->pacer);
     for (;;) {
@@ -165,13 +178,11 @@ static bool wait_on_handoff(lfx_worker *worker, lfx_item *item)
                 return false;
             continue;
         }
-        port->calls->enlist(port->queue, port->thread, &worker->receiver);
+        lfx_enlist(worker, &worker->receiver);
         set_waiting(worker, true);
-        /* Pairs with lfx_eventcount_prepare_wait: it sees us enlisted, or we see it asleep. */
-        if (pool->fence_after_poll)
-            lfx_full_fence();
-        lfx_eventcount_notify(&pool->room);
-        if (await_delivery(worker)) {
+        bool delivered = await_delivery(worker);
+        lfx_count_as_busy(worker);
+        if (delivered) {
             set_waiting(worker, false);
             *item = worker->delivered;
             return true;
@@ -197,6 +208,7 @@ bool lfx_wait_for_task(lfx_worker *worker, lfx_item *item)
     worker->sequence_at_wait = sequence;
 
     bool found = wait_on_queue(worker, &waiter, item);
+    lfx_count_as_busy(worker);
     set_waiting(worker, false);
     lfx_waiter_end(&waiter);
     if (found)

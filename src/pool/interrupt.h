@@ -12,11 +12,15 @@
 typedef struct lfx_running_future {
     struct lfx_future *future;
     _Atomic bool interrupted; /* seq_cst; set before `parker` is unparked */
+    int64_t deadline;         /* the thread that would cancel it then may be the one running it */
     lfx_parker *parker;
     struct lfx_running_future *outer;
 } lfx_running_future;
 
 /* The parker that is unparked when this thread is interrupted. */
 lfx_parker *lfx_own_parker(void);
+
+/* Parks on that, and no longer than a future that is running here may take. */
+void lfx_park_interruptibly(uint32_t seen, int64_t deadline);
 
 #endif

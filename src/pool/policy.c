@@ -67,7 +67,7 @@ static void drop_evicted(lfx_pool *pool, lfx_item oldest)
 {
     __attribute__((cleanup(end_eviction), unused)) lfx_pool *const evicting = pool;
     LFX_POINT("policy.evicted");
-    lfx_task_discard(pool, lfx_task_of(oldest));
+    lfx_item_discard(pool, oldest);
 }
 
 lfx_status lfx_policy_discard_oldest(lfx_pool *pool, lfx_task task)

@@ -1,5 +1,5 @@
 /* Creating and destroying a pool. */
-#include "pool/worker.h"
+#include "pool/group/forker.h"
 #include "sync/clock.h"
 #include "sync/futex.h"
 #include "sync/rcu.h"
@@ -36,6 +36,7 @@ static void adopt_config(lfx_pool *pool)
 static void free_pool(lfx_pool *pool)
 {
     lfx_channel_destroy(pool->channel);
+    lfx_forkers_destroy(pool);
     lfx_placement_destroy(pool->placement);
     lfx_pacing_destroy(pool->pacing);
     lfx_id_allocator_destroy(&pool->worker_ids);
@@ -63,6 +64,7 @@ lfx_status lfx_pool_create(const lfx_pool_config *config, lfx_pool **made)
         return status;
     }
     adopt_config(pool);
+    atomic_init(&pool->cancel_epoch, 1);
     lfx_eventcount_init(&pool->idle);
     lfx_eventcount_init(&pool->room);
     *made = pool;

@@ -1,6 +1,6 @@
 /* From RUNNING to TERMINATED. */
+#include "pool/group/state.h"
 #include "pool/task.h"
-#include "pool/worker.h"
 #include "sync/clock.h"
 #include "sync/futex.h"
 #include "sync/point.h"
@@ -67,10 +67,10 @@ static void drain(lfx_pool *pool, void (*receive)(lfx_task task, void *context),
         /* A worker's last poll may still be in progress, and make "empty" early. */
         more = taken || lfx_port_size(&pool->port) > 0;
         pthread_mutex_unlock(&pool->lock);
-        if (taken && receive)
+        if (taken && receive && item.fn != lfx_run_offer)
             receive(lfx_task_of(item), context);
         else if (taken)
-            lfx_task_discard(pool, lfx_task_of(item));
+            lfx_item_discard(pool, item);
         else if (more)
             sched_yield();
     }
@@ -123,10 +123,13 @@ static lfx_status shut_down(lfx_pool *pool, lfx_state target,
     LFX_CALLING(pool);
     __attribute__((cleanup(end_shutdown))) const shutdown_call call = begin_shutdown(pool, target);
     /* A grace period can take milliseconds; interrupts should not wait for it. */
-    if (target == LFX_STOP)
+    if (target == LFX_STOP) {
+        lfx_groups_recheck(pool);
         lfx_wake_everyone(pool);
-    else /* A submitter that is blocked in a read section of its own would hold it up. */
+    } else {
+        /* A submitter that is blocked in a read section of its own would hold it up. */
         lfx_eventcount_wake_all(&pool->room);
+    }
 
     LFX_POINT("shutdown.sealing");
     if (!atomic_load(&pool->sealed)) {

@@ -1,5 +1,5 @@
 /* Reading a pool. Counts are kept per worker, so that the task path shares no counter. */
-#include "pool/worker.h"
+#include "pool/group/forker.h"
 
 #include <inttypes.h>
 #include <lfx/stats.h>
@@ -9,7 +9,7 @@
 static void count_workers(lfx_pool *pool, lfx_stats *stats)
 {
     stats->workers = pool->listed - pool->leaving;
-    stats->completed = pool->completed;
+    stats->completed = pool->completed + lfx_forkers_completed(pool);
     for (lfx_worker *worker = pool->workers; worker; worker = worker->next) {
         bool waiting = atomic_load(&worker->waiting);
         uint64_t sequence = atomic_load(&worker->task_sequence);

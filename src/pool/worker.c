@@ -1,6 +1,7 @@
 /* A worker's task loop, and its end. */
 #include "pool/worker.h"
 
+#include "pool/group/forker.h"
 #include "pool/task.h"
 #include "sync/point.h"
 
@@ -41,6 +42,19 @@ static LFX_NOINLINE void run_hooked(lfx_pool *pool, lfx_item item)
         config->after_task(hooked.task, false, config->context);
 }
 
+void lfx_worker_run_item(lfx_pool *pool, lfx_item item)
+{
+    if (pool->config.before_task || pool->config.after_task)
+        run_hooked(pool, item);
+    else
+        item.fn(item.arg);
+}
+
+void lfx_worker_discount_item(lfx_worker *worker)
+{
+    set_task_sequence(worker, LFX_RELAXED(&worker->task_sequence) - LFX_HOLDS_TASK);
+}
+
 static LFX_INLINE void run_tasks(lfx_worker *worker, bool hooked)
 {
     lfx_pool *pool = worker->pool;
@@ -52,11 +66,12 @@ static LFX_INLINE void run_tasks(lfx_worker *worker, bool hooked)
         return;
     for (;;) {
         set_task_sequence(worker, sequence + LFX_HOLDS_TASK);
-        if (hooked)
+        if (hooked && item.fn != lfx_run_offer)
             run_hooked(pool, item);
         else
             item.fn(item.arg);
-        sequence += LFX_ONE_TASK;
+        /* Rounded up to a whole task, unless the item has discounted itself. */
+        sequence = (LFX_RELAXED(&worker->task_sequence) + LFX_HOLDS_TASK) & -(uint64_t)LFX_ONE_TASK;
         set_task_sequence(worker, sequence);
 
         uint32_t word = atomic_load(&pool->word);
@@ -126,6 +141,8 @@ static void end_worker(lfx_worker *const *ending)
     lfx_pass_on_wakeup(worker);
     lfx_self.worker = NULL;
     lfx_self.recent = NULL;
+    lfx_self.forker = NULL;
+    lfx_forker_release(worker->caller.forker);
     lfx_detach_worker(worker);
 
     LFX_CALLING(pool);
@@ -158,6 +175,7 @@ void lfx_worker_run(lfx_worker *worker)
     __attribute__((cleanup(join_previous_worker), unused)) lfx_worker *const joinable = worker;
     __attribute__((cleanup(end_worker), unused)) lfx_worker *const listed = worker;
     lfx_self.worker = worker;
+    worker->stack_start = (uintptr_t)__builtin_frame_address(0);
     /* Two copies of the loop, so that a pool without hooks does not test for them. */
     if (worker->pool->config.before_task || worker->pool->config.after_task)
         run_tasks(worker, true);

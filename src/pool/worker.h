@@ -13,6 +13,7 @@ struct lfx_worker {
     _Atomic uint64_t task_sequence;
     _Atomic bool waiting;
     bool counted;              /* still part of the state word's count */
+    bool counted_idle;         /* in the pool's `idle_workers` */
     uint64_t sequence_at_wait; /* tells how long its last run of tasks was */
     lfx_pacer pacer;
 
@@ -28,7 +29,8 @@ struct lfx_worker {
     sigset_t signal_mask;
     lfx_traits starter_traits; /* read only if there is a thread factory */
     pthread_t thread;
-    unsigned id; /* the number in its name, which also chooses its CPU */
+    uintptr_t stack_start; /* the address from which the depth of its stack is measured */
+    unsigned id;           /* the number in its name, which also chooses its CPU */
     lfx_worker *next, **link;
 };
 
@@ -57,6 +59,12 @@ void lfx_detach_worker(lfx_worker *worker);
 /* A worker thread's life, from the moment that it is listed. */
 void lfx_worker_run(lfx_worker *worker);
 
+/* Runs a task between the pool's hooks, for a worker that is waiting in another. */
+void lfx_worker_run_item(lfx_pool *pool, lfx_item item);
+
+/* The item that the worker's loop is running was no task of its own, and is not to be counted. */
+void lfx_worker_discount_item(lfx_worker *worker);
+
 /*
  * Frees the worker's id. Call it in the critical section that lowers the count: otherwise its
  * replacement could start first, and get a higher id and with that another CPU.
@@ -65,6 +73,33 @@ void lfx_mark_leaving(lfx_worker *worker);
 
 /* Waits for a task. False if the worker should end, in which case it is no longer counted. */
 bool lfx_wait_for_task(lfx_worker *worker, lfx_item *item);
+
+/* When the next task of a delay queue is due; LFX_NEVER on any other. */
+int64_t lfx_next_due(const lfx_worker *worker);
+
+/* Makes the worker a receiver of a handoff, and tells a blocked submitter. */
+void lfx_enlist(lfx_worker *worker, lfx_receiver *receiver);
+
+/*
+ * Call at each step of a wait for a task. Workers that hold children then offer them. The count is
+ * a hint, and so relaxed. The flag is seq_cst: a worker that misses it is asleep or enlisted for
+ * the first group to find.
+ */
+static inline void lfx_count_as_idle(lfx_worker *worker)
+{
+    if (!worker->counted_idle && atomic_load(&worker->pool->has_groups)) {
+        worker->counted_idle = true;
+        atomic_fetch_add_explicit(&worker->pool->idle_workers, 1, memory_order_relaxed);
+    }
+}
+
+static inline void lfx_count_as_busy(lfx_worker *worker)
+{
+    if (worker->counted_idle) {
+        worker->counted_idle = false;
+        atomic_fetch_sub_explicit(&worker->pool->idle_workers, 1, memory_order_relaxed);
+    }
+}
 
 /* Wakes another worker if none is searching and the queue holds more. */
 void lfx_pass_on_wakeup(lfx_worker *worker);

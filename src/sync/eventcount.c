@@ -8,7 +8,6 @@
 #include "sync/eventcount.h"
 
 #include "sync/clock.h"
-#include "sync/futex.h"
 #include "sync/invariant.h"
 #include "sync/point.h"
 
@@ -61,13 +60,13 @@ void lfx_eventcount_wake_one(lfx_eventcount *events)
         lfx_futex_wake(&events->epoch, 1, LFX_FUTEX_ANY);
 }
 
-void lfx_eventcount_wake_all(lfx_eventcount *events)
+void lfx_eventcount_wake_tagged(lfx_eventcount *events, uint32_t tags)
 {
     if (!has_sleepers(atomic_load(&events->waiters)))
         return;
     atomic_fetch_add(&events->epoch, 1); /* Passes as relaxed: the kernel sees the latest value. */
     lfx_eventcount_count(&events->wakeups);
-    lfx_futex_wake(&events->epoch, LFX_FUTEX_ALL, LFX_FUTEX_ANY);
+    lfx_futex_wake(&events->epoch, LFX_FUTEX_ALL, tags);
 }
 
 /* Passes as relaxed: the alarm's holder clears it before change_role, which publishes that. */
@@ -134,7 +133,7 @@ int lfx_eventcount_commit_wait(lfx_eventcount_entry *entry, int64_t deadline, in
     LFX_POINT("eventcount.sleeping");
     lfx_eventcount_count(&events->parks);
     lfx_futex_wait(&events->epoch, entry->epoch, keeps_time && due < deadline ? due : deadline,
-                   keeps_time ? TAG_KEEPS_TIME : TAG_PLAIN);
+                   entry->tag | (keeps_time ? TAG_KEEPS_TIME : TAG_PLAIN));
     if (keeps_time) /* Passes as relaxed: change_role publishes it. */
         atomic_compare_exchange_strong(&events->alarm, &due, LFX_NEVER);
     change_role(entry, LFX_EVENTCOUNT_SEARCHER);

@@ -21,6 +21,7 @@
 #define LFX_SYNC_EVENTCOUNT_H
 
 #include "sync/cpu.h"
+#include "sync/futex.h"
 
 #include <stdalign.h>
 #include <stdbool.h>
@@ -44,6 +45,7 @@ typedef struct lfx_eventcount_entry {
     lfx_eventcount *events;
     uint64_t role; /* what it has added to `waiters`: nothing, a searcher or a sleeper */
     uint32_t epoch;
+    uint32_t tag; /* 0, or one from lfx_eventcount_tag */
 } lfx_eventcount_entry;
 
 void lfx_eventcount_init(lfx_eventcount *events);
@@ -68,8 +70,20 @@ static LFX_INLINE void lfx_eventcount_notify(lfx_eventcount *events)
         lfx_eventcount_wake_one(events);
 }
 
-/* Makes every waiter poll again. The change that they should see was a seq_cst write. */
-void lfx_eventcount_wake_all(lfx_eventcount *events);
+/* One of the futex's tags that the event count does not use itself. */
+static inline uint32_t lfx_eventcount_tag(uintptr_t number)
+{
+    enum { OWN_TAGS = 2, SPARE_TAGS = 29 }; /* a prime, so that even numbers use them all */
+    return UINT32_C(1) << (OWN_TAGS + number % SPARE_TAGS);
+}
+
+/* Makes the waiters with one of `tags` poll again. What they should see was a seq_cst write. */
+void lfx_eventcount_wake_tagged(lfx_eventcount *events, uint32_t tags);
+
+static inline void lfx_eventcount_wake_all(lfx_eventcount *events)
+{
+    lfx_eventcount_wake_tagged(events, LFX_FUTEX_ANY);
+}
 
 /* True if some sleeper will wake by `due` anyway. */
 bool lfx_eventcount_alarm_covers(lfx_eventcount *events, int64_t due);

@@ -1,0 +1,26 @@
+/* What lfx's own users of groups need beside <lfx/group.h>. */
+#ifndef LFX_GROUP_GROUP_H
+#define LFX_GROUP_GROUP_H
+
+#include "pool/group/forker.h"
+
+/* lfx_group_run that waits for room only until `deadline`. */
+lfx_status lfx_group_run_by(lfx_group *group, lfx_child_fn fn, void *arg, int64_t deadline);
+
+/* lfx_group_wait that gives up at `deadline`. Unless that is LFX_NEVER, it takes no other tasks. */
+lfx_status lfx_group_wait_by(lfx_group *group, int64_t deadline);
+
+/* Fails the group and waits for it, because its owner's stack is being unwound. */
+void lfx_group_abandon(lfx_group *group);
+
+/* As a variable's cleanup function: set the variable to NULL before leaving in the usual way. */
+static LFX_INLINE void lfx_group_abandon_unless_null(lfx_group *const *group)
+{
+    if (LFX_UNLIKELY(*group))
+        lfx_group_abandon(*group);
+}
+
+#define LFX_ABANDON_ON_UNWIND(name, group)                                                         \
+    __attribute__((cleanup(lfx_group_abandon_unless_null))) lfx_group *name = (group)
+
+#endif

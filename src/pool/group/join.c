@@ -1,0 +1,117 @@
+/* Waiting for a group: its owner runs what children it can reach, and then waits for the rest. */
+#include "pool/group/child.h"
+#include "pool/group/group.h"
+#include "pool/group/offers.h"
+#include "pool/group/pending.h"
+#include "pool/group/state.h"
+#include "sync/clock.h"
+
+void lfx_group_abandon(lfx_group *group)
+{
+    lfx_group_fail(group, LFX_FAILED, LFX_ERROR_THREAD_DIED);
+    lfx_forker *forker = lfx_self.forker;
+    if (forker && group->owner == forker) {
+        forker->current = group->parent;
+        lfx_fail_held(forker, group->base);
+    }
+    lfx_group_wait_by(group, LFX_NEVER);
+}
+
+/* A group that has failed should end soon, and may be on a thread that is dying. */
+static bool may_help(const lfx_forker *forker, const lfx_group *group, int64_t deadline)
+{
+    return deadline == LFX_NEVER && !lfx_group_outcome(group) &&
+           (uintptr_t)__builtin_frame_address(0) > forker->help_limit;
+}
+
+/* These two return false if the time ran out. */
+static bool wait_as_worker(lfx_forker *forker, lfx_group *group, int64_t deadline)
+{
+    while (lfx_run_newest(forker, group->base))
+        if (lfx_deadline_passed(deadline))
+            return forker->top <= group->base && !lfx_group_has_pending(group);
+    lfx_forker_trim(forker);
+    if (!lfx_group_has_pending(group))
+        return true;
+    lfx_offer_all_held(); /* those of outer groups, which a full queue may have refused */
+    do {
+        lfx_item item;
+        if (!may_help(forker, group, deadline)) {
+            if (!lfx_await_pending(forker, &forker->worker->pacer, group, deadline, false))
+                return false;
+        } else if (lfx_await_pending_or_task(forker, group, &item)) {
+            lfx_run_helped(forker, item);
+        }
+    } while (lfx_group_has_pending(group));
+    return true;
+}
+
+static bool wait_from_outside(lfx_forker *forker, lfx_caller *caller, lfx_group *group,
+                              int64_t deadline)
+{
+    LFX_SUBMITTING(caller);
+    if (!lfx_await_pending(forker, &caller->pacer, group, deadline, true))
+        return false;
+    if (!lfx_group_has_pending(group))
+        return true;
+    /* It was cancelled, and need not wait for a worker to reach what is queued. */
+    lfx_drop_offers(forker, group);
+    return lfx_await_pending(forker, &caller->pacer, group, deadline, false);
+}
+
+LFX_NOINLINE lfx_status lfx_group_wait_by(lfx_group *group, int64_t deadline)
+{
+    if (!group || !group->pool)
+        return LFX_INVALID;
+    /* The pool may be gone by now. */
+    if (!group->owner || (group->base == LFX_NO_BASE && !lfx_group_has_pending(group)))
+        return lfx_group_status(group);
+
+    lfx_caller *caller = lfx_caller_existing(group->pool);
+    lfx_forker *forker = caller ? caller->forker : NULL;
+    /* A child that waited for its own group would wait for itself. */
+    if (group->owner != forker || group->parent != forker->current)
+        return LFX_INVALID;
+    LFX_ABANDON_ON_UNWIND(unwinding, group);
+    bool ended = forker->worker ? wait_as_worker(forker, group, deadline)
+                                : wait_from_outside(forker, caller, group, deadline);
+    unwinding = NULL;
+    return ended ? lfx_group_status(group) : LFX_TIMEOUT;
+}
+
+lfx_status lfx_group_wait_for(lfx_group *group, int64_t timeout_ns)
+{
+    return timeout_ns < 0 ? LFX_INVALID : lfx_group_wait_by(group, lfx_deadline_after(timeout_ns));
+}
+
+/* The usual case: the children are still held, and there is no hook or cancellation to mind. */
+lfx_status lfx_group_wait(lfx_group *group)
+{
+    lfx_forker *forker = lfx_self.forker;
+    if (LFX_UNLIKELY(!forker || !group || group->owner != forker ||
+                     group->parent != forker->current || forker->hooked))
+        return lfx_group_wait_by(group, LFX_NEVER);
+
+    while (forker->top > group->base) {
+        const lfx_child *newest = lfx_held_at(forker, forker->top - 1);
+        if (LFX_UNLIKELY(forker->top == forker->bottom || newest->group != group ||
+                         !lfx_group_is_checked(forker->pool, group)))
+            return lfx_group_wait_by(group, LFX_NEVER);
+        lfx_child child = *newest;
+        /* After the last one, the next fork will look. */
+        if (--forker->top > group->base && LFX_UNLIKELY(lfx_may_want_offers(forker)))
+            lfx_offer_wanted(forker);
+
+        LFX_ABANDON_ON_UNWIND(unwinding, group);
+        forker->current = group;
+        int error = child.fn(child.arg);
+        forker->current = group->parent;
+        unwinding = NULL;
+        lfx_forker_count_task(forker);
+        if (LFX_UNLIKELY(error))
+            lfx_group_fail(group, LFX_FAILED, error);
+    }
+    if (LFX_UNLIKELY(lfx_group_has_pending(group) || forker->mask >= LFX_HELD_CHILDREN))
+        return lfx_group_wait_by(group, LFX_NEVER);
+    return lfx_group_status(group);
+}
