@@ -15,8 +15,10 @@ static pthread_key_t attachment;
 
 /* The collector with the cheapest barriers, on a young generation that is already paged in. */
 static char *const flags[] = {
-    "-XX:+UseParallelGC", "-Xms192m", "-Xmn128m", "-XX:+AlwaysPreTouch",
-    "-XX:-UsePerfData",   "-Xrs", /* SIGINT and SIGTERM end the process at once */
+    "-XX:+UseParallelGC",
+    /* Or workers that each push to a queue of their own all write one line of the card table. */
+    "-XX:+UseCondCardMark", "-Xms192m", "-Xmn128m", "-XX:+AlwaysPreTouch", "-XX:-UsePerfData",
+    "-Xrs", /* SIGINT and SIGTERM end the process at once */
 };
 enum { FLAG_COUNT = sizeof flags / sizeof *flags };
 
