@@ -15,10 +15,12 @@ import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLongArray;
+import java.util.function.BooleanSupplier;
 
 /**
- * The JDK's executors and the per-task loops that drive them, called from jdk.c. Tasks write to the
- * same checksums as tasks in C do, so the window, the throttle and the check are the harness's own.
+ * The JDK's executors, and the per-task loops that drive any executor in Java, called from bridge.c.
+ * Tasks write to the same checksums as tasks in C do, so the window, the throttle and the check are
+ * the harness's own.
  */
 final class Harness {
     // These repeat jdk.c and <lfx/bench.h>. A test compares them, and the two functions below.
@@ -50,6 +52,7 @@ final class Harness {
 
     // Set before a trial's tasks are submitted.
     private static ExecutorService pool;
+    private static BooleanSupplier refusal;
     private static ByteBuffer phase;
     private static AtomicLongArray replies;
     private static long key, steps, chainEnd;
@@ -70,7 +73,7 @@ final class Harness {
         final long[] carried = new long[2 * APART];
     }
 
-    private static final class PoolWorker extends Thread {
+    static final class PoolWorker extends Thread {
         WorkerState state;
 
         PoolWorker(Runnable body) {
@@ -231,20 +234,31 @@ final class Harness {
         } else if (kind == HANDOFF) {
             queue = new SynchronousQueue<>();
         } else {
-            pool = new ForkJoinPool(workers, ForkJoinWorker::new, null, fifo, workers, workers, 1,
-                    null, 2, TimeUnit.DAYS);
+            // A worker that blocks in a join gets no spare thread, and that is no error.
+            use(new ForkJoinPool(workers, ForkJoinWorker::new, null, fifo, workers, workers, 1,
+                    saturated -> true, 2, TimeUnit.DAYS), null);
             return;
         }
         RejectedExecutionHandler whenFull = reject ? Harness::refuse : Harness::waitForRoom;
         ThreadPoolExecutor executor = new ThreadPoolExecutor(
                 workers, workers, 0, TimeUnit.SECONDS, queue, PoolWorker::new, whenFull);
         executor.prestartAllCoreThreads();
+        use(executor, null);
+    }
+
+    /**
+     * An executor that refuses tasks and cannot mark them gives `lastWasRefused`, which answers for
+     * the calling thread's last task. For any other it is null.
+     */
+    static void use(ExecutorService executor, BooleanSupplier lastWasRefused) {
         pool = executor;
+        refusal = lastWasRefused;
     }
 
     static void destroy() throws InterruptedException {
         pool.shutdown();
-        pool.awaitTermination(1, TimeUnit.DAYS);
+        // EnhancedQueueExecutor's wait may end early.
+        while (!pool.isTerminated()) pool.awaitTermination(1, TimeUnit.DAYS);
         pool = null;
     }
 
@@ -261,7 +275,7 @@ final class Harness {
     static boolean submit(long function, long id) {
         Task task = new Native(function, id);
         pool.execute(task);
-        return !task.rejected;
+        return !(refusal == null ? task.rejected : refusal.getAsBoolean());
     }
 
     static void submitRun(long firstId, long count) {
@@ -295,6 +309,11 @@ final class Harness {
     static void pump(long next, long context, long function) {
         long id = nextArrival(next, context, true);
         while (id != 0) id = nextArrival(next, context, submit(function, id));
+    }
+
+    static long runProgram(int program, int size, int cutoff, boolean serial) {
+        if (serial) return Programs.runSerially(program, size);
+        return Programs.run((ForkJoinPool) pool, program, size, cutoff);
     }
 
     static long compileMs() {

@@ -1,282 +1,17 @@
-/* The JDK's executors, through Harness.java. */
+/* The JDK's executors, which Harness.java creates. */
 #include <lfx/bench.h>
 
 #if HAVE_LIBRARY
-#include "jvm.h"
-
-#include <stdarg.h>
-#include <stdio.h>
-
-#define LENGTH(array) (sizeof(array) / sizeof *(array))
-#define JIT_WARMUP_NS INT64_C(1500000000)
+#include "bridge.h"
 
 enum kind { LINKED, ARRAY, HANDOFF, FORKJOIN };
 enum { LOCAL_LIFO, LOCAL_FIFO };
-enum method {
-    CREATE,
-    DESTROY,
-    BIND,
-    SUBMIT,
-    SUBMIT_RUN,
-    ROUND_TRIPS,
-    START_CHAIN,
-    PUMP,
-    COMPILE_MS
-};
-
-static jclass harness;
-static struct {
-    const char *name, *signature;
-    jmethodID id;
-} methods[] = {
-    [CREATE] = {"create", "(IIIZZ)V", NULL},
-    [DESTROY] = {"destroy", "()V", NULL},
-    [BIND] = {"bind", "(Ljava/nio/ByteBuffer;IJZZJ)V", NULL},
-    [SUBMIT] = {"submit", "(JJ)Z", NULL},
-    [SUBMIT_RUN] = {"submitRun", "(JJ)V", NULL},
-    [ROUND_TRIPS] = {"roundTrips", "(JJLjava/nio/ByteBuffer;)V", NULL},
-    [START_CHAIN] = {"startChain", "(JJ)V", NULL},
-    [PUMP] = {"pump", "(JJJ)V", NULL},
-    [COMPILE_MS] = {"compileMs", "()J", NULL},
-};
-
-/* Harness.java keeps its pool in static fields, so there is one at a time. */
-static struct pool {
-    lfx_trial *trial;
-    _Alignas(LFX_ISOLATED) _Atomic int64_t priming_backlog; /* seq_cst, and never timed */
-} the_pool;
-
-static void native_call(JNIEnv *env, jclass class, jlong function, jlong id)
-{
-    (void)env, (void)class;
-    ((lfx_fn)function)((void *)id);
-}
-
-static jlong native_next_arrival(JNIEnv *env, jclass class, jlong function, jlong context,
-                                 jboolean accepted)
-{
-    (void)env, (void)class;
-    return (jlong)((lfx_arrivals)function)((void *)context, accepted);
-}
-
-static void native_perform_work(JNIEnv *env, jclass class, jlong id)
-{
-    (void)env, (void)class;
-    lfx_trial_work(the_pool.trial, (uint64_t)id);
-}
-
-static jobject native_checksums(JNIEnv *env, jclass class)
-{
-    (void)class;
-    if (!lfx_trial_task_begin(lfx_id(0, 1)))
-        return NULL;
-    return (*env)->NewDirectByteBuffer(
-        env, lfx_this_thread.ran, (jlong)lfx_this_thread.sources * (jlong)sizeof(lfx_checksum));
-}
-
-static _Thread_local char thrown[sizeof(lfx_message)] = "a thread could not attach to the JVM";
-
-static void note_exception(JNIEnv *env, jthrowable exception)
-{
-    jclass class = (*env)->GetObjectClass(env, exception);
-    jmethodID describe = (*env)->GetMethodID(env, class, "toString", "()Ljava/lang/String;");
-    jstring words = describe ? (*env)->CallObjectMethod(env, exception, describe) : NULL;
-    (*env)->ExceptionClear(env); /* describing it may itself run out of memory */
-    const char *text = words ? (*env)->GetStringUTFChars(env, words, NULL) : NULL;
-    snprintf(thrown, sizeof thrown, "Java threw %s", text ? text : "an exception");
-    if (text)
-        (*env)->ReleaseStringUTFChars(env, words, text);
-}
-
-/* Prints the exception, if there was one, and leaves it in `thrown`. */
-static bool went_well(JNIEnv *env)
-{
-    if (!(*env)->ExceptionCheck(env))
-        return true;
-    jthrowable exception = (*env)->ExceptionOccurred(env);
-    (*env)->ExceptionDescribe(env);
-    note_exception(env, exception);
-    return false;
-}
-
-static bool load_harness(JNIEnv *env)
-{
-    static const JNINativeMethod natives[] = {
-        {"call", "(JJ)V", (void *)native_call},
-        {"nextArrival", "(JJZ)J", (void *)native_next_arrival},
-        {"performWork", "(J)V", (void *)native_perform_work},
-        {"checksums", "()Ljava/nio/ByteBuffer;", (void *)native_checksums},
-    };
-    jclass class = (*env)->FindClass(env, "Harness");
-    if (class)
-        (*env)->RegisterNatives(env, class, natives, LENGTH(natives));
-    for (size_t i = 0; i < LENGTH(methods) && !(*env)->ExceptionCheck(env); i++)
-        methods[i].id =
-            (*env)->GetStaticMethodID(env, class, methods[i].name, methods[i].signature);
-    if (went_well(env))
-        harness = (*env)->NewGlobalRef(env, class);
-    return harness != NULL;
-}
-
-static bool invoke(int method, ...)
-{
-    JNIEnv *env = jvm_env();
-    if (!env)
-        return false;
-    va_list arguments;
-    va_start(arguments, method);
-    (*env)->CallStaticVoidMethodV(env, harness, methods[method].id, arguments);
-    va_end(arguments);
-    return went_well(env);
-}
-
-static int64_t compile_ms(void)
-{
-    JNIEnv *env = jvm_env();
-    jlong total = (*env)->CallStaticLongMethod(env, harness, methods[COMPILE_MS].id);
-    return went_well(env) ? total : 0;
-}
 
 static lfx_status create(enum kind kind, const lfx_executor_setup *setup, void **pool)
 {
-    lfx_status status = jvm_start(setup->message);
-    if (status != LFX_OK)
-        return status;
-    jint capacity = setup->capacity == LFX_UNBOUNDED ? INT32_MAX : (jint)setup->capacity;
     bool fifo = kind == FORKJOIN && setup->options[0] == LOCAL_FIFO;
-    if ((!harness && !load_harness(jvm_env())) ||
-        !invoke(CREATE, kind, setup->workers, capacity, setup->reject, fifo))
-        return lfx_bench_explain(setup->message, LFX_FAILED, "%s", thrown);
-    compile_ms(); /* loads its classes now, and not as the window opens */
-    the_pool = (struct pool){0};
-    *pool = &the_pool;
-    return LFX_OK;
-}
-
-static void destroy(void *pool)
-{
-    (void)pool;
-    if (!invoke(DESTROY) && the_pool.trial)
-        lfx_trial_fail(the_pool.trial, "%s", thrown);
-}
-
-static lfx_status submit(void *handle, lfx_fn fn, void *arg)
-{
-    (void)handle;
-    JNIEnv *env = jvm_env();
-    if (!env)
-        return LFX_NO_THREAD;
-    bool accepted =
-        (*env)->CallStaticBooleanMethod(env, harness, methods[SUBMIT].id, (jlong)fn, (jlong)arg);
-    if (went_well(env))
-        return accepted ? LFX_OK : LFX_REJECTED;
-    if (the_pool.trial)
-        lfx_trial_fail(the_pool.trial, "%s", thrown);
-    return LFX_FAILED;
-}
-
-static lfx_status begin(void *pool, lfx_trial *trial)
-{
-    (void)pool;
-    the_pool.trial = trial;
-    JNIEnv *env = jvm_env();
-    jobject phase = (*env)->NewDirectByteBuffer(env, &trial->phase, sizeof trial->phase);
-    if (!went_well(env) ||
-        !invoke(BIND, phase, (jint)trial->sources, (jlong)trial->key, !trial->has_work,
-                trial->work_is_uniform, (jlong)trial->work_steps))
-        lfx_trial_fail(trial, "%s", thrown);
-    (*env)->DeleteLocalRef(env, phase);
-    return LFX_OK;
-}
-
-static uint64_t submit_run(lfx_trial_thread *self, uint64_t first, uint64_t end)
-{
-    if (!invoke(SUBMIT_RUN, (jlong)first, (jlong)((end - first) / LFX_NEXT_ID)))
-        lfx_trial_fail(self->trial, "%s", thrown);
-    return end;
-}
-
-static bool make_round_trips(lfx_trial_thread *self, int64_t *latencies, size_t count)
-{
-    JNIEnv *env = jvm_env();
-    if (!env)
-        return false;
-    jobject buffer =
-        (*env)->NewDirectByteBuffer(env, latencies, (jlong)count * (jlong)sizeof *latencies);
-    bool well =
-        went_well(env) && invoke(ROUND_TRIPS, (jlong)lfx_id(self->index, self->submitted + 1),
-                                 (jlong)lfx_trial_yield_after_ns(self->trial), buffer);
-    (*env)->DeleteLocalRef(env, buffer);
-    self->submitted += count;
-    return well;
-}
-
-static void round_trips(lfx_trial_thread *self, int64_t gap_ns, lfx_histogram *histogram)
-{
-    /* About a millisecond of work at most, so that the edges of the window stay sharp. */
-    int64_t latencies[64];
-    size_t count = gap_ns ? 1 : LENGTH(latencies);
-    while (count > 1 && (int64_t)count * self->trial->longest_task_ns > 1000000)
-        count /= 2;
-    for (;;) {
-        if (gap_ns)
-            lfx_bench_sleep(gap_ns);
-        lfx_phase phase = lfx_trial_trip_phase(self);
-        if (phase == LFX_PHASE_STOPPING)
-            return;
-        int64_t start_ns = lfx_now_ns();
-        if (!make_round_trips(self, latencies, count)) {
-            lfx_trial_fail(self->trial, "%s", thrown);
-            return;
-        }
-        for (size_t i = 0; phase == LFX_PHASE_MEASURING && i < count; start_ns += latencies[i++])
-            if (lfx_trial_trip_counts(self->trial, start_ns))
-                lfx_histogram_add(histogram, latencies[i]);
-    }
-}
-
-static lfx_status start_chain(lfx_trial_thread *self, uint64_t first, lfx_fn on_end)
-{
-    if (!invoke(START_CHAIN, (jlong)first, (jlong)on_end))
-        lfx_trial_fail(self->trial, "%s", thrown);
-    return LFX_OK;
-}
-
-static void priming_task(void *unused)
-{
-    (void)unused;
-    the_pool.priming_backlog--;
-}
-
-/* Runs of tasks at full speed, each ending when enough are waiting or one is refused. */
-static uint64_t next_priming_task(void *context, bool accepted)
-{
-    int *left = context;
-    if (!accepted)
-        the_pool.priming_backlog--;
-    if (!accepted || --*left < 0 || the_pool.priming_backlog > 1000)
-        return 0;
-    the_pool.priming_backlog++;
-    return 1;
-}
-
-/* A low rate would never make the JIT compiler compile the executor, so it is driven hard first. */
-static bool prime(const lfx_trial *trial)
-{
-    for (int run = 0; lfx_now_ns() < trial->start_ns - JIT_WARMUP_NS / 8; run++) {
-        int length = 1 << (run % 8);
-        if (!invoke(PUMP, (jlong)next_priming_task, (jlong)&length, (jlong)priming_task))
-            return false;
-        if (run % 4 == 0)
-            lfx_bench_sleep(20000); /* lets the workers park, so that waking is compiled too */
-    }
-    return true;
-}
-
-static void pump(lfx_trial_thread *self, lfx_arrivals next, void *context, lfx_fn task)
-{
-    if (!prime(self->trial) || !invoke(PUMP, (jlong)next, (jlong)context, (jlong)task))
-        lfx_trial_fail(self->trial, "%s", thrown);
+    return bridge_create(setup->message, pool, "Harness", "(IIIZZ)V", kind, setup->workers,
+                         bridge_capacity(setup), setup->reject, fifo);
 }
 
 #define CREATOR(name, kind)                                                                        \
@@ -290,10 +25,7 @@ CREATOR(create_handoff, HANDOFF)
 CREATOR(create_forkjoin, FORKJOIN)
 
 #define CALLS(creator)                                                                             \
-    .create = (creator), .destroy = destroy, .submit = submit, .begin = begin, .library = "jdk",   \
-    .library_version = jvm_version, .warmup_ns = JIT_WARMUP_NS, .submit_run = submit_run,          \
-    .round_trips = round_trips, .start_chain = start_chain, .pump = pump,                          \
-    .compile_ms = compile_ms, .runtime_flags = jvm_flags
+    .create = (creator), .library = "jdk", .library_version = jvm_version, BRIDGE_CALLS
 #else
 #define CALLS(creator) .create = NULL
 #endif
@@ -341,7 +73,13 @@ const lfx_executor jdk_forkjoin_executor = {
     .name = "jdk-forkjoin",
     .summary = "Java's ForkJoinPool",
     .method = "It is given `ForkJoinTask`s, so that it wraps nothing. Its manual suggests "
-              "`local=fifo` for tasks that nobody joins, which matters only in `spawn`.",
+              "`local=fifo` for tasks that nobody joins, which matters only in `spawn`. `fib` and "
+              "`nqueens` are Java: a parent forks all children but one, and takes back with "
+              "`tryUnfork` those that nobody stole.",
     .order = LFX_ORDER_RELAXED,
     .options = forkjoin_options,
+#if HAVE_LIBRARY
+    .programs = bridge_programs,
+    .run_program = bridge_run_program,
+#endif
 };

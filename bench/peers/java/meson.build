@@ -1,6 +1,7 @@
 jdk = not_found
 java_home = ''
 bench_jar = []
+have_jdk = false
 if not sanitized and not meson.is_cross_build()
   java = find_program('java', required: peers)
   if java.found()
@@ -9,27 +10,36 @@ if not sanitized and not meson.is_cross_build()
       java_home = settings.split('java.home = ')[1].split('\n')[0]
     endif
     jni_args = ['-isystem', java_home / 'include', '-isystem', java_home / 'include/linux']
-    if (
+    have_jdk = (
       find_program(java_home / 'bin/javac', version: '>=11', required: peers).found()
       and cc.has_header('jni.h', args: jni_args, required: peers)
     )
-      configure_file(
-        output: 'jvm_config.h',
-        configuration: {
-          'BUILD_JAVA_HOME': '"@0@"'.format(java_home),
-          'INSTALLED_JAR': '"@0@"'.format(from_bindir['data'] / 'lfx-bench.jar'),
-        },
-      )
-      jdk = declare_dependency(compile_args: jni_args, sources: files('jvm.c'), include_directories: '.')
-      bench_jar = custom_target(
-        input: 'Harness.java',
-        output: 'lfx-bench.jar',
-        command: [find_program('build-jar.sh'), java_home, '@INPUT@', '@PRIVATE_DIR@', '@OUTPUT@'],
-        install: true,
-        install_dir: data_dir,
-      )
-    endif
   endif
 endif
 
-peer_files += {'java/jdk.c': [jdk, ['jdk_linked', 'jdk_array', 'jdk_handoff', 'jdk_forkjoin']]}
+if have_jdk
+  java_sources = files('Harness.java', 'Programs.java')
+  library_jars = '' # each after a colon, to end a class path
+
+  configure_file(
+    output: 'jvm_config.h',
+    configuration: {
+      'BUILD_JAVA_HOME': '"@0@"'.format(java_home),
+      'INSTALLED_JAR': '"@0@"'.format(from_bindir['data'] / 'lfx-bench.jar'),
+    },
+  )
+  bench_jar = custom_target(
+    input: java_sources,
+    output: 'lfx-bench.jar',
+    command: [find_program('build-jar.sh'), java_home, library_jars, '@PRIVATE_DIR@', '@OUTPUT@', '@INPUT@'],
+    install: true,
+    install_dir: data_dir,
+  )
+  jni = declare_dependency(compile_args: jni_args, include_directories: '.')
+  java_bridge = static_library('bridge', 'bridge.c', 'jvm.c', dependencies: [lfx_dep, jni], kwargs: bench_library)
+  jdk = declare_dependency(dependencies: jni, link_with: java_bridge)
+endif
+
+peer_files += {
+  'java/jdk.c': [jdk, ['jdk_linked', 'jdk_array', 'jdk_handoff', 'jdk_forkjoin']],
+}
