@@ -23,6 +23,8 @@ static json_t *describe_ignored(bool is_peer, uint32_t flags)
     for (const lfx_parameter *row = standard_parameters(); row->name; row++)
         if (executor_ignores(is_peer, flags, row->name))
             json_array_append_new(array, json_string(row->name));
+    if (executor_ignores(is_peer, flags, GROUP_OFFERS))
+        json_array_append_new(array, json_string(GROUP_OFFERS));
     return array;
 }
 

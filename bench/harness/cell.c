@@ -14,7 +14,7 @@ bool executor_ignores(bool is_peer, uint32_t flags, const char *parameter)
 {
     if (strcmp(parameter, "capacity") == 0)
         return !(flags & (is_peer ? LFX_QUEUE_BOUNDED : LFX_QUEUE_BOUNDED | LFX_QUEUE_UNBOUNDED));
-    return is_peer && strcmp(parameter, "wait") == 0;
+    return is_peer && (strcmp(parameter, "wait") == 0 || strcmp(parameter, GROUP_OFFERS) == 0);
 }
 
 static bool is_supported(const struct cell *cell)
@@ -37,9 +37,12 @@ static const char *plan_mistake(const struct cell *cell)
         return "submitters must be 0, or from the number of producers to 2048";
     if (plan->keep_alive_ns < 0 || plan->longest_task_ns < 0 || plan->longest_pause_ns < 0 ||
         plan->usual_task_ns < 0 || plan->usual_task_ns > 86400 * NS_PER_S ||
+        plan->usual_run_ns < 0 || plan->usual_run_ns > 86400 * NS_PER_S ||
         plan->longest_task_ns > 86400 * NS_PER_S || plan->longest_pause_ns > 86400 * NS_PER_S)
         return "a time is negative, or over a day";
-    if (plan->reject && !cell->workload->produce)
+    if (cell_is_program(cell) && (cell->producers != 1 || plan->sources != 1))
+        return "a program has one producer and one source";
+    if (plan->reject && !cell->workload->produce && !cell_is_program(cell))
         return "a workload whose tasks may be rejected needs its own `produce`";
     if (plan->counts_bytes &&
         (cell->workload->subject != LFX_SUBJECT_QUEUE || cell->workload->observe))
@@ -137,6 +140,7 @@ static bool resolve_peer(struct cell *cell, lfx_message *error)
     const struct request *request = cell->request;
     const lfx_executor *peer = &request->executor;
     json_object_del(cell->params.resolved, "wait");
+    json_object_del(cell->params.resolved, GROUP_OFFERS);
     resolve_capacity(cell, executor_capacities(peer), LFX_MAX_CAPACITY);
     if (!executor_is_built(peer)) {
         complain(&cell->unsupported, "this build lacks %s: install %s and build again", peer->name,
@@ -234,6 +238,24 @@ static bool resolve_wait_options(struct cell *cell, lfx_message *error)
     return true;
 }
 
+static void check_forks(struct cell *cell)
+{
+    const char *name = cell->request->executor_name;
+    if (!(cell->executor->flags & LFX_EXECUTOR_HOSTED)) {
+        if (cell->plan.forks && !cell->executor->fork_join)
+            complain(&cell->unsupported,
+                     "%s cannot fork and join; it runs the built-in programs with fork = submit",
+                     name);
+    } else if (cell_is_program(cell) && !cell->plan.forks) {
+        complain(&cell->unsupported, "%s has a version of %s only with its own fork and join", name,
+                 cell->workload->name);
+    }
+#ifdef LFX_SIMULATED
+    if (cell_is_program(cell))
+        complain(&cell->unsupported, "the simulator does not time a program's own computation");
+#endif
+}
+
 static bool resolve_executor(struct cell *cell, lfx_message *error)
 {
     if (cell->workload->subject == LFX_SUBJECT_MACHINE)
@@ -243,6 +265,8 @@ static bool resolve_executor(struct cell *cell, lfx_message *error)
         cell->executor = &cell->request->executor;
     if (!(cell->queue ? resolve_queue : resolve_peer)(cell, error))
         return false;
+    if (is_supported(cell) && cell->executor)
+        check_forks(cell);
     if (is_supported(cell) && params_capacity(&cell->params) < cell->plan.least_capacity)
         complain(&cell->unsupported,
                  "a worker cannot wait for room, so %s needs a capacity of at least %zu",
@@ -262,6 +286,8 @@ bool cell_resolve(struct cell *cell, const struct request *request, lfx_message 
     if (!layout_plan(&cell->layout, &cell->params, cell_pinned_as_producers(cell),
                      cell_most_workers(cell), error))
         return false;
+    if (cell_is_program(cell)) /* its producer sleeps while the workers run */
+        cell->layout.crowded = cell_most_workers(cell) > cell->layout.worker_cpus;
     cell->slicing = slicing_plan(cell);
     return true;
 }

@@ -58,6 +58,11 @@ static inline bool cell_is_elastic(const struct cell *cell)
     return cell->plan.max_workers > 0;
 }
 
+static inline bool cell_is_program(const struct cell *cell)
+{
+    return cell->workload->run_root != NULL;
+}
+
 static inline size_t cell_most_workers(const struct cell *cell)
 {
     return (size_t)(cell_is_elastic(cell) ? cell->plan.max_workers
@@ -69,6 +74,9 @@ static inline size_t cell_pinned_as_producers(const struct cell *cell)
 {
     return cell->executor ? cell->producers : cell->producers - cell_most_workers(cell);
 }
+
+/* No standard parameter, but where a workload has one of this name, peers ignore it. */
+#define GROUP_OFFERS "group_offers"
 
 /* Whether an executor has no use for a parameter. `flags` are its LFX_QUEUE_ capacities. */
 bool executor_ignores(bool is_peer, uint32_t flags, const char *parameter);

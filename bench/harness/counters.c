@@ -1,5 +1,6 @@
 #include "harness/counters.h"
 
+#include "harness/resident.h"
 #include "harness/support.h"
 
 #include <dlfcn.h>
@@ -36,29 +37,13 @@ bool library_is_instrumented(void)
     return find_count_reader() != NULL;
 }
 
-static void reset_peak_memory(void)
-{
-    FILE *file = fopen("/proc/self/clear_refs", "we");
-    if (file) {
-        fputs("5", file);
-        fclose(file);
-    }
-}
-
-/* getrusage would not do: its peak survives exec, and so includes the program that started us. */
 static void report_peak_memory(struct outcome *outcome)
 {
-    static const char label[] = "VmHWM:";
-    outcome_absent(outcome, "peak_rss_bytes", "/proc/self/status does not give it");
-    FILE *file = fopen("/proc/self/status", "re");
-    if (!file)
-        return;
-    char line[256];
-    while (fgets(line, sizeof line, file))
-        if (strncmp(line, label, strlen(label)) == 0)
-            outcome_count(outcome, "peak_rss_bytes",
-                          strtoull(line + strlen(label), NULL, 10) * 1024);
-    fclose(file);
+    int64_t peak_bytes = resident_peak_bytes();
+    if (peak_bytes < 0)
+        outcome_absent(outcome, "peak_rss_bytes", RESIDENT_UNKNOWN);
+    else
+        outcome_count(outcome, "peak_rss_bytes", (uint64_t)peak_bytes);
 }
 
 /* Never closed: a peer's threads may outlive a repetition, and new counters would miss them. */
@@ -92,7 +77,7 @@ void counters_open(bool hardware_counters)
 {
     static pthread_once_t opened = PTHREAD_ONCE_INIT;
     pthread_once(&opened, hardware_counters ? open_counters : switch_counters_off);
-    reset_peak_memory();
+    resident_reset_peak();
 }
 
 void counters_read(struct reading *reading)

@@ -137,8 +137,8 @@ bool workload_times_trips(const struct workload *workload)
 static bool follows_from_progress(const struct workload *workload, const lfx_metric *metric)
 {
     const char *per = strrchr(metric->unit, '/');
-    return (per && strcmp(per, "/s") == 0) ||
-           (workload->declared.progress && strcmp(metric->unit, "ns") == 0);
+    bool has_steps = workload->declared.progress || workload->declared.run_root;
+    return (per && strcmp(per, "/s") == 0) || (has_steps && strcmp(metric->unit, "ns") == 0);
 }
 
 static bool check_slices(const struct workload *workload, lfx_message *error)
@@ -153,6 +153,20 @@ static bool check_slices(const struct workload *workload, lfx_message *error)
            (has_slice_values && !workload->declared.observe) ||
            complain(error, "LFX_WORKLOAD_SLICES needs a rate or p50_ns as the primary metric, and "
                            "no `observe`");
+}
+
+static bool check_program(const lfx_workload *declared, lfx_message *error)
+{
+    if (!declared->run_root)
+        return true;
+    if (!declared->run_serial || !declared->check_run || !declared->tasks_in_run)
+        return complain(error, "with run_root it needs run_serial, check_run and tasks_in_run");
+    if (declared->subject != LFX_SUBJECT_POOL || declared->produce || declared->task ||
+        declared->observe || declared->progress || (declared->flags & LFX_WORKLOAD_STANDARD_LOOPS))
+        return complain(error, "with run_root it needs a pool, and cannot have produce, task, "
+                               "observe, progress or LFX_WORKLOAD_STANDARD_LOOPS");
+    return strcmp(declared->metrics->name, "run_ns") == 0 ||
+           complain(error, "with run_root its metrics must start with LFX_PROGRAM_METRICS");
 }
 
 bool workload_read(const lfx_workload *given, struct workload *workload, lfx_message *error)
@@ -181,7 +195,8 @@ bool workload_read(const lfx_workload *given, struct workload *workload, lfx_mes
     for (size_t i = 0; declared->metrics[i].name; i++)
         if (!add_metric(workload, i, &declared->metrics[i], error))
             return false;
-    return conditions_check(workload, error) && check_slices(workload, error);
+    return check_program(declared, error) && conditions_check(workload, error) &&
+           check_slices(workload, error);
 }
 
 static const char *missing_function(const lfx_executor *executor)
@@ -200,6 +215,7 @@ static const char *missing_function(const lfx_executor *executor)
         {"round_trips", hosted && !executor->round_trips},
         {"start_chain", hosted && !executor->start_chain},
         {"pump", hosted && !executor->pump},
+        {"run_program", executor->programs && !executor->run_program},
     };
     for (size_t i = 0; i < COUNT_OF(functions); i++)
         if (functions[i].missing)
@@ -244,6 +260,14 @@ bool executor_read(const lfx_executor *given, lfx_executor *executor, lfx_messag
     return check_options(executor->options, error);
 }
 
+static bool has_version_of(const lfx_executor *executor, const lfx_workload *workload)
+{
+    for (const char *const *name = executor->programs; name && *name; name++)
+        if (workload->run_root && strcmp(*name, workload->name) == 0)
+            return true;
+    return false;
+}
+
 bool executor_runs(const lfx_executor *executor, const lfx_workload *workload)
 {
     if (executor->stand_in)
@@ -251,7 +275,7 @@ bool executor_runs(const lfx_executor *executor, const lfx_workload *workload)
                !(workload->flags & LFX_WORKLOAD_NEEDS_ITEMS);
     return workload->subject == LFX_SUBJECT_POOL &&
            (!(executor->flags & LFX_EXECUTOR_HOSTED) ||
-            (workload->flags & LFX_WORKLOAD_STANDARD_LOOPS));
+            (workload->flags & LFX_WORKLOAD_STANDARD_LOOPS) || has_version_of(executor, workload));
 }
 
 uint32_t executor_capacities(const lfx_executor *executor)

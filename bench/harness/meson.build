@@ -18,6 +18,8 @@ harness_sources = files(
   'outcome.c',
   'params.c',
   'record.c',
+  'resident.c',
+  'runs.c',
   'sense.c',
   'slicing.c',
   'standard.c',

@@ -36,9 +36,11 @@ static double cpu_count(void)
     return (double)(allowed > known ? allowed : known);
 }
 
-/* A workload that does not take `seconds`, or that measures the machine, decides its own length. */
+/* A program, or a workload that lacks `seconds` or measures the machine, decides its own length. */
 static bool has_set_length(const struct cell *cell)
 {
+    if (cell_is_program(cell))
+        return false;
     return !cell->workload->observe || (cell->workload->subject != LFX_SUBJECT_MACHINE &&
                                         json_object_get(cell->params.resolved, "seconds"));
 }
@@ -74,7 +76,7 @@ void sense_check_span(struct trial *trial)
 static void check_cpu_time(struct trial *trial)
 {
     const struct reading *sum = &trial->sum.reading;
-    double spans = trial->cell->slicing.count ? (double)trial->cell->slicing.count : 1;
+    double spans = (double)trial->openings;
     if ((double)sum->process_cpu_ns >
         cpu_count() * ((double)sum->time_ns + spans * LONGEST_TICK_NS))
         trial_invalidate(trial, "the clocks disagree: %.3g s of CPU time in %.3g s on %.0f CPUs",

@@ -36,6 +36,8 @@ struct slicing slicing_plan(const struct cell *cell)
 
     const lfx_plan *plan = &cell->plan;
     int64_t longest_ns = plan->usual_task_ns ? plan->usual_task_ns : plan->longest_task_ns;
+    if (cell_is_program(cell))
+        longest_ns = 0; /* no edge falls among its tasks */
     int64_t task_ns = lfx_param_int(&cell->params, "task_ns");
     longest_ns = task_ns > longest_ns ? task_ns : longest_ns;
     for (size_t i = 0; i < cell->params.tasks.count; i++) {
@@ -52,6 +54,9 @@ struct slicing slicing_plan(const struct cell *cell)
         slice_ns *= CROWDED_FACTOR;
     if (slice_ns < FEWEST_TASKS * longest_ns)
         slice_ns = FEWEST_TASKS * longest_ns;
+    int64_t lead_in_ns = slice_ns / LEAD_INS_PER_SLICE;
+    if (slice_ns < plan->usual_run_ns)
+        slice_ns = plan->usual_run_ns;
 
     int64_t window_ns = (int64_t)(lfx_param_float(&cell->params, "seconds") * 1e9 + 0.5);
     int64_t count = window_ns / slice_ns < MOST_SLICES ? window_ns / slice_ns : MOST_SLICES;
@@ -60,7 +65,7 @@ struct slicing slicing_plan(const struct cell *cell)
     return (struct slicing){
         .count = (size_t)count,
         .slice_ns = window_ns / count,
-        .lead_in_ns = slice_ns / LEAD_INS_PER_SLICE,
+        .lead_in_ns = lead_in_ns,
         .edge_ns = slice_ns / EDGES_PER_SLICE,
     };
 }

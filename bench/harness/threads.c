@@ -180,8 +180,9 @@ static void *run_producer(void *argument)
         cell->workload->arrive(&lfx_this_thread);
     trial->producers_ready++;
     wait_until(trial, has_begun);
+    void (*usual)(lfx_trial_thread *) = trial->runs ? runs_produce : lfx_trial_flood;
     if (!is_stopping(trial))
-        (cell->workload->produce ? cell->workload->produce : lfx_trial_flood)(&lfx_this_thread);
+        (cell->workload->produce ? cell->workload->produce : usual)(&lfx_this_thread);
     self->submitted = lfx_this_thread.submitted;
     /* A thread's CPU clock dies with it, and the window may still be open. */
     wait_until(trial, is_stopping);

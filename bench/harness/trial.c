@@ -11,7 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { POLL_NS = 200000 };
+/* A thread that will be woken looks seldom, since each look takes a CPU from a worker. */
+enum { POLL_NS = 200000, DOZE_NS = 250000000 };
 
 /* An executor that finishes nothing for this long, beyond its longest task, is taken for stuck. */
 #define PATIENCE_NS (5 * NS_PER_S)
@@ -141,11 +142,12 @@ static uint64_t signs_of_life(const struct trial *trial)
            trial->producers_ready + trial->producers_joined;
 }
 
-bool lfx_trial_await(lfx_trial *shared, bool (*done)(lfx_trial *trial))
+static bool await(struct trial *trial, bool (*done)(lfx_trial *trial), int64_t extra_ns,
+                  void (*pause)(int64_t duration_ns), int64_t pause_ns)
 {
-    struct trial *trial = trial_of(shared);
+    lfx_trial *shared = &trial->shared;
     int64_t longest_ns = shared->longest_task_ns * (trial->work.exponential ? 40 : 4);
-    int64_t patience_ns = PATIENCE_NS + longest_ns + trial->cell->plan.longest_pause_ns;
+    int64_t patience_ns = PATIENCE_NS + longest_ns + trial->cell->plan.longest_pause_ns + extra_ns;
     int64_t left_ns = 0, looked_ns = 0;
     uint64_t seen = UINT64_MAX;
     while (!done(shared)) {
@@ -161,9 +163,19 @@ bool lfx_trial_await(lfx_trial *shared, bool (*done)(lfx_trial *trial))
             return false;
         }
         looked_ns = time_ns;
-        lfx_bench_sleep(POLL_NS);
+        pause(pause_ns);
     }
     return true;
+}
+
+bool lfx_trial_await(lfx_trial *trial, bool (*done)(lfx_trial *trial))
+{
+    return await(trial_of(trial), done, 0, lfx_bench_sleep, POLL_NS);
+}
+
+bool trial_await_wake(struct trial *trial, bool (*done)(lfx_trial *trial), int64_t extra_ns)
+{
+    return await(trial, done, extra_ns, watch_doze, DOZE_NS);
 }
 
 static void create_pool(struct trial *trial)
@@ -186,6 +198,7 @@ static void create_pool(struct trial *trial)
         .wait = (lfx_wait)lfx_param_int(&cell->params, "wait"),
         .wait_options = cell->request->wait_options,
         .submitters = cell->plan.submitters,
+        .group_offers = cell->plan.group_offers,
     };
     lfx_status status = cell->executor->create(&setup, &trial->pool);
     free(worker_cpus);
@@ -320,6 +333,8 @@ static void set_up(struct trial *trial)
     }
     trial->needs_teardown = !failure_of(trial);
     call(cell->workload->setup, trial);
+    if (cell_is_program(cell) && !failure_of(trial))
+        runs_create(trial);
     if (cell->executor && !failure_of(trial))
         create_pool(trial);
 }
@@ -336,6 +351,11 @@ static void begin(struct trial *trial)
 static void measure_whole_window(struct trial *trial)
 {
     const lfx_workload *workload = trial->cell->workload;
+    if (trial->runs) {
+        runs_measure(trial, trial->shared.window_ns, &(int64_t){0});
+        window_end(trial);
+        return;
+    }
     window_open(trial);
     if (workload->observe)
         workload->observe(&trial->shared);
@@ -353,10 +373,16 @@ static void measure(struct trial *trial)
     watch_begin(); /* a backlog from a suspended warm-up would reach into the window */
     shared->start_ns = now_ns() + (trial->hosted ? trial->hosted->warmup_ns : 0);
     threads_release(trial, LFX_PHASE_WARMING);
-    lfx_bench_sleep_until(shared->start_ns + shared->warmup_ns);
+    if (!trial->runs)
+        lfx_bench_sleep_until(shared->start_ns + shared->warmup_ns);
+    else if (trial->hosted || shared->warmup_ns)
+        runs_warm_up(trial, shared->start_ns + shared->warmup_ns);
     (trial->cell->slicing.count ? turns_take : measure_whole_window)(trial);
     call(trial->cell->workload->linger, trial);
-    threads_stop(trial); /* they may still be timing a task of the window */
+    if (trial->runs)
+        runs_stop(trial);
+    if (!trial->outcome->stuck)
+        threads_stop(trial); /* they may still be timing a task of the window */
     trial_end_watch(trial);
 }
 
@@ -417,6 +443,8 @@ static void report(struct trial *trial)
         return;
     }
     window_report(trial);
+    if (trial->runs)
+        runs_report(trial);
     footprint_report(&trial->footprint, trial->outcome);
     threads_report_bindings(trial);
     call(trial->cell->workload->report, trial);

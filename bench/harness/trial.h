@@ -1,7 +1,8 @@
 /*
  * One run of a cell. trial.c takes it through its phases, threads.c starts and stops its threads,
- * window.c measures, turns.c does so in slices, loops.c has the standard loops, and figures.c takes
- * the workload's results, of which sense.c asks whether they can be true.
+ * window.c measures, turns.c does so in slices, loops.c has the standard loops, runs.c runs a
+ * program, and figures.c takes the workload's results, of which sense.c asks whether they can be
+ * true.
  *
  * Atomics without an explicit order are seq_cst. None of those is on a measured path.
  */
@@ -63,6 +64,8 @@ struct trial {
     size_t producers_started, producers_joined;
     int numa_nodes;
     struct edge opening, closing, sum;
+    size_t openings;   /* of the window */
+    struct runs *runs; /* NULL unless the workload is a program */
 
     _Alignas(LFX_ISOLATED) _Atomic size_t workers_arrived, workers_enrolled, workers_released;
     _Atomic size_t producers_enrolled, producers_ready, producers_returned;
@@ -90,6 +93,8 @@ void trial_run(const struct cell *cell, struct outcome *outcome);
 /* These two are for the timing thread. The first reason is kept, and the trial runs to its end. */
 void trial_invalidate(struct trial *trial, const char *format, ...) LFX_BENCH_PRINTF(2, 3);
 void trial_end_watch(struct trial *trial);
+/* As lfx_trial_await with `extra_ns` more patience, but it only looks soon after a watch_wake. */
+bool trial_await_wake(struct trial *trial, bool (*done)(lfx_trial *trial), int64_t extra_ns);
 
 /* threads.c. Starting returns once every producer and worker is ready, or the trial has failed. */
 void threads_start(struct trial *trial);
@@ -111,6 +116,15 @@ bool window_is_readable(struct trial *trial);
 /* sense.c. After the window or each slice has closed, and after the workload's report. */
 void sense_check_span(struct trial *trial);
 void sense_check_figures(struct trial *trial);
+
+/* runs.c, for a program. Creation comes after the workload's setup, and before the pool's. */
+void runs_create(struct trial *trial);
+void runs_produce(lfx_trial_thread *self);
+void runs_warm_up(struct trial *trial, int64_t until_ns);
+/* Opens the window for whole runs, until they fill `span_ns`. Returns their number and time. */
+uint64_t runs_measure(struct trial *trial, int64_t span_ns, int64_t *took_ns);
+void runs_stop(struct trial *trial);
+void runs_report(struct trial *trial);
 
 /* turns.c. Measures the window in slices, and stops the process before, between and after them. */
 void turns_take(struct trial *trial);

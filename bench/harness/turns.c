@@ -95,6 +95,17 @@ static void measure_slice(struct trial *trial, json_t *slices, struct trips *tri
                json_integer((json_int_t)(trial->closing.progress - trial->opening.progress)));
 }
 
+/* It ends between two runs, so no run spans a pause. */
+static void measure_slice_of_runs(struct trial *trial, json_t *slices)
+{
+    const struct slicing *slicing = &trial->cell->slicing;
+    lfx_bench_sleep(slicing->lead_in_ns);
+    int64_t took_ns;
+    uint64_t runs = runs_measure(trial, slicing->slice_ns, &took_ns);
+    append(slices, "ns", json_integer(took_ns));
+    append(slices, "progress", json_integer((json_int_t)runs));
+}
+
 /* Evenly among the slices. With several NUMA nodes, a draw would move pages between them. */
 static bool draw_is_due(const struct trial *trial, size_t slices_done)
 {
@@ -143,7 +154,10 @@ void turns_take(struct trial *trial)
     json_int_t draws = 1;
     end_turn(trial, false);
     for (size_t i = 0; i < trial->cell->slicing.count && !lfx_trial_failed(&trial->shared); i++) {
-        measure_slice(trial, slices, trips);
+        if (trial->runs)
+            measure_slice_of_runs(trial, slices);
+        else
+            measure_slice(trial, slices, trips);
         draws += end_turn(trial, draw_is_due(trial, i + 1));
     }
     window_end(trial);

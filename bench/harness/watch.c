@@ -16,6 +16,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -23,6 +24,7 @@
 enum { ROUNDING_NS = 1000000 };
 
 static int timer = -1, poller = -1, scheduler_statistics = -1;
+static int wakes = -1, wake_poller = -1;
 
 static _Thread_local bool watching;
 static bool interrupted;
@@ -45,6 +47,9 @@ void watch_prepare(void)
     timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
     if (epoll_ctl(poller, EPOLL_CTL_ADD, timer, &(struct epoll_event){.events = EPOLLIN}) != 0)
         timer = -1;
+    wake_poller = epoll_create1(EPOLL_CLOEXEC);
+    wakes = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    epoll_ctl(wake_poller, EPOLL_CTL_ADD, wakes, &(struct epoll_event){.events = EPOLLIN});
 }
 
 static bool take_sigcont(void)
@@ -106,4 +111,19 @@ bool watch_sleep_until(int64_t deadline_ns)
         interrupted = true;
     }
     return true;
+}
+
+void watch_doze(int64_t longest_ns)
+{
+    sigset_t all;
+    sigfillset(&all);
+    int longest_ms = (int)(longest_ns / 1000000);
+    if (epoll_pwait(wake_poller, &(struct epoll_event){0}, 1, longest_ms, &all) < 0)
+        interrupted |= errno == EINTR;
+    eventfd_read(wakes, &(eventfd_t){0});
+}
+
+void watch_wake(void)
+{
+    eventfd_write(wakes, 1);
 }

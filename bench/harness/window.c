@@ -100,6 +100,7 @@ void window_open(struct trial *trial)
     /* Not for each slice: the call waits out a garbage collection, which would go unmeasured. */
     if (trial->sum.time_ns == 0 && has_compiler(trial))
         trial->compile_ms = trial->hosted->compile_ms();
+    trial->openings++;
     read_costs(trial, &trial->opening);
     read_counts(trial, &trial->opening);
     if (trial->sum.time_ns == 0)
@@ -115,7 +116,8 @@ void window_open(struct trial *trial)
 void window_pause(struct trial *trial)
 {
     struct edge *sum = &trial->sum, *first = &trial->opening, *last = &trial->closing;
-    trial_set_phase(trial, trial->cell->slicing.count ? LFX_PHASE_WARMING : LFX_PHASE_CLOSED);
+    bool reopens = trial->cell->slicing.count || trial->runs;
+    trial_set_phase(trial, reopens ? LFX_PHASE_WARMING : LFX_PHASE_CLOSED);
     trial->window_clock = trial->window_clock - now_ns();
     read_counts(trial, last);
     read_costs(trial, last);

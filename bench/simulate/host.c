@@ -64,6 +64,15 @@ bool watch_sleep_until(int64_t deadline_ns)
     return false;
 }
 
+void watch_doze(int64_t longest_ns)
+{
+    lfx_bench_sleep(longest_ns);
+}
+
+void watch_wake(void)
+{
+}
+
 int64_t watch_starved_ns(void)
 {
     return 0;

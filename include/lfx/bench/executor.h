@@ -32,6 +32,9 @@ typedef struct lfx_executor_setup {
 
     /* The most threads other than workers that will submit; 0 if that is unknown. */
     size_t submitters;
+
+    /* For lfx's own pool: lfx_pool_config.group_offers, where 0 means the default. */
+    size_t group_offers;
 } lfx_executor_setup;
 
 enum lfx_executor_flag {

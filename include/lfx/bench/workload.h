@@ -89,6 +89,19 @@ typedef struct lfx_condition {
     {.name = "queue_bytes_end"}
 /* With p50_ns and p99_ns, what lfx_report_latencies gives. */
 #define LFX_TAIL_METRICS {.name = "p90_ns"}, {.name = "p999_ns"}, {.name = "max_ns"}
+/* What it measures for a program, of which the first must be the primary metric. */
+#define LFX_PROGRAM_METRICS \
+    {"run_ns", "ns", LFX_BETTER_LOWER, \
+     "Mean time of a run, from the submit of its root to its answer", .title = "run time"}, \
+    {"speedup", "ratio", LFX_BETTER_HIGHER, "serial_ns over run_ns", "speed-up", \
+     LFX_SHOW_IN_TABLE | LFX_SHOW_COUNTER}, \
+    {"run_memory_bytes", "bytes", LFX_BETTER_LOWER, \
+     "Most resident memory that the pool and a run on it added to the process", "peak memory", \
+     LFX_SHOW_IN_TABLE | LFX_SHOW_COUNTER}, \
+    {"serial_ns", "ns", LFX_BETTER_NEITHER, \
+     "Mean CPU time of the serial version, between the same runs", .title = "serial time"}, \
+    {"runs", "count", LFX_BETTER_NEITHER, "Runs in the window", .flags = LFX_SHOW_IN_LABEL}, \
+    {"tasks_per_run", "tasks", LFX_BETTER_NEITHER, .help = "Tasks in a run, with its root"}
 /* clang-format on */
 
 /* What a workload measures. Without a pool, the plan's `threads` call `produce`. */
@@ -163,6 +176,12 @@ typedef struct lfx_plan {
     bool needs_work_rate;   /* fill in `trial->work_rate` even if tasks are empty */
     const char
         *whole_because; /* why this cell cannot have slices, in a string that lasts; or NULL */
+
+    /* For a program. */
+    bool forks;           /* it calls `trial->fork_join`, so an executor without is unsupported */
+    size_t group_offers;  /* for lfx's own pool; 0 means the default */
+    int64_t usual_run_ns; /* roughly, on any executor; a slice is at least this long */
+    int64_t hosted_size, hosted_cutoff; /* for the `run_program` of a hosted executor */
 } lfx_plan;
 
 typedef struct lfx_workload {
@@ -215,7 +234,40 @@ typedef struct lfx_workload {
 
     /* With these, a cell's primary metric is the first whose condition it meets. */
     const lfx_condition *conditions;
+
+    /*
+     * With `run_root` the workload is a program, which runs to an answer again and again. Its
+     * window is a number of whole runs, and stands still between them. It has LFX_PROGRAM_METRICS,
+     * one producer, and no `produce`, `task`, `observe` or `progress`. Only `before_run` is
+     * optional. A hosted executor replaces `run_root` and `run_serial` with its own versions.
+     */
+
+    /* Untimed, before a run of either kind: restores the input. */
+    void (*before_run)(lfx_trial *trial);
+    /* A run's first task. It, or a task that follows from it, calls lfx_trial_end_run. */
+    void (*run_root)(lfx_trial *trial);
+    /* The same work on one thread, with no executor. Returns the answer. */
+    uint64_t (*run_serial)(lfx_trial *trial);
+    /* Untimed, after a run of either kind. False, having said what is wrong, fails the trial. */
+    bool (*check_run)(lfx_trial *trial, uint64_t answer, lfx_message *message);
+    /* How often a run on the workers calls lfx_trial_count_task. Any other count fails it. */
+    uint64_t (*tasks_in_run)(const lfx_trial *trial);
 } lfx_workload;
+
+/* Each task of a program calls it once, before the run ends. It shows that the run is not stuck. */
+static inline void lfx_trial_count_task(void)
+{
+    lfx_checksum *ran = lfx_this_thread.ran;
+    /* Relaxed: one writer, and whatever joins the task orders this before the run's end. */
+    if (__builtin_expect(ran != NULL, true))
+        __atomic_store_n(&ran->count, __atomic_load_n(&ran->count, __ATOMIC_RELAXED) + 1,
+                         __ATOMIC_RELAXED);
+    else
+        lfx_trial_stray_task();
+}
+
+/* Stops the run's clock. No task of the run may use the workload's state after it. */
+LFX_BENCH_API void lfx_trial_end_run(lfx_trial *trial, uint64_t answer);
 
 /* A workload plug-in is a shared object that defines this symbol. */
 LFX_BENCH_API extern const lfx_workload lfx_workload_plugin;
