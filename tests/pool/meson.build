@@ -1,5 +1,5 @@
 pool_test_deps = [lfx_dep, cmocka, dependency('liburcu-bp'), dependency('dl'), cc.find_library('m')]
-pool_test_support = static_library('pool-test-support', 'support.c', dependencies: pool_test_deps)
+pool_test_support = static_library('pool-test-support', 'support.c', 'group_support.c', dependencies: pool_test_deps)
 
 pool_tests = [
   'blocking',
@@ -7,6 +7,9 @@ pool_tests = [
   'config',
   'fate',
   'futures',
+  'group_bounds',
+  'groups',
+  'invoke',
   'keyed',
   'lifecycle',
   'own_queue',
@@ -25,6 +28,7 @@ foreach name : pool_tests
   program = executable(
     'test_' + name,
     'test_' + name + '.c',
+    c_args: sanitized ? ['-DSANITIZED'] : [],
     link_with: pool_test_support,
     export_dynamic: true, # some stand in for functions of the C library
     dependencies: pool_test_deps,

@@ -19,5 +19,7 @@ int main()
                 lfx_future_get(future, LFX_FOREVER, nullptr) == LFX_OK &&
                 lfx_pool_stats(pool).state == LFX_RUNNING;
     lfx_future_release(future);
+    lfx_group group = LFX_GROUP_INIT(pool);
+    done = done && lfx_group_wait(&group) == LFX_OK;
     return lfx_pool_destroy(pool) == LFX_OK && done && number == 42 ? 0 : 1;
 }

@@ -2,7 +2,7 @@
  * Once warm, the task path takes no mutex and allocates nothing. This program counts both by
  * standing in for the C library's functions, which a sanitizer would also want to do.
  */
-#include "support.h"
+#include "group_support.h"
 
 #include <dlfcn.h>
 
@@ -80,12 +80,35 @@ TEST(an_array_queue_does_not_allocate)
     assert_int_equal(warm_cost("ring", CAPACITY, LFX_WAIT_ADAPTIVE).allocations, 0);
 }
 
+static struct cost cost_of_fib(lfx_pool *pool, long n)
+{
+    struct cost before = {locks, allocations};
+    struct fib root = {.pool = pool, .n = n};
+    assert_ok(run_root(pool, fib, &root));
+    return (struct cost){locks - before.locks, allocations - before.allocations};
+}
+
+/* Each thread's first group costs it a few of both, and a worker may join in late. */
+TEST(a_groups_children_neither_lock_nor_allocate)
+{
+    lfx_pool_config config = config_of("default", WORKERS, WORKERS, CAPACITY);
+    config.group_offers = SIZE_MAX;
+    lfx_pool *pool = create(&config);
+    assert_ok(lfx_prestart(pool, WORKERS, NULL));
+    assert_eventually(all_waiting(pool, WORKERS));
+    struct cost cost = cost_of_fib(pool, 27);
+    assert_in_range(cost.locks, 1, 3 * (WORKERS + 1));
+    assert_in_range(cost.allocations, 1, 8 * (WORKERS + 1));
+    assert_ok(lfx_pool_destroy(pool));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_bounded_default_queue_neither_locks_nor_allocates),
         cmocka_unit_test(the_unbounded_default_queue_does_not_lock),
         cmocka_unit_test(an_array_queue_does_not_allocate),
+        cmocka_unit_test(a_groups_children_neither_lock_nor_allocate),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

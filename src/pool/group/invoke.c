@@ -10,6 +10,7 @@ typedef struct invocation {
     lfx_group group; /* first, so that a child finds the rest */
     lfx_future **futures;
     size_t count, accepted;
+    int64_t deadline;
     bool wants_one;
     lfx_future *_Atomic winner; /* seq_cst; the wait for the group publishes it anyway */
 } invocation;
@@ -24,6 +25,8 @@ static void cancel_all(invocation *calls)
 int lfx_run_call(void *future)
 {
     invocation *calls = (invocation *)lfx_self.forker->current;
+    if (lfx_deadline_passed(calls->deadline)) /* the owner may not have woken yet */
+        lfx_future_cancel(future, false);
     /* A call may block, and its siblings should not wait behind it. */
     lfx_offer_all_held();
     lfx_task_run_or_discard(calls->group.pool, lfx_task_of_future(future));
@@ -53,8 +56,9 @@ static bool any_is_cancelled(const invocation *calls)
     return false;
 }
 
-static lfx_status run_calls(invocation *calls, int64_t deadline)
+static lfx_status run_calls(invocation *calls)
 {
+    int64_t deadline = calls->deadline;
     lfx_status status = LFX_OK;
     while (status == LFX_OK && calls->accepted < calls->count) {
         /* Counted first: one that runs in place may end the thread. */
@@ -95,12 +99,12 @@ static lfx_status invoke(lfx_pool *pool, const lfx_call *given, size_t count, in
     LFX_SUBMITTING(caller);
     int64_t deadline = lfx_deadline_after(timeout_ns);
     __attribute__((cleanup(release_unaccepted)))
-    invocation calls = {LFX_GROUP_INIT(pool), futures, count, 0, winner != NULL, NULL};
+    invocation calls = {LFX_GROUP_INIT(pool), futures, count, 0, deadline, winner != NULL, NULL};
     for (size_t i = 0; i < count; i++)
         if (!(futures[i] = lfx_future_create(given[i].fn, given[i].arg, deadline)))
             return LFX_NO_MEMORY;
 
-    status = run_calls(&calls, deadline);
+    status = run_calls(&calls);
     for (size_t i = 0; winner && i < count; i++) {
         if (futures[i] == calls.winner) {
             *winner = i;
