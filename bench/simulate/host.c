@@ -64,9 +64,10 @@ bool watch_sleep_until(int64_t deadline_ns)
     return false;
 }
 
+/* Only a program dozes, and none is simulated. */
 void watch_doze(int64_t longest_ns)
 {
-    lfx_bench_sleep(longest_ns);
+    (void)longest_ns;
 }
 
 void watch_wake(void)
