@@ -24,7 +24,7 @@ static uint64_t (*root_answer)(const void *root);
 /* By worker, which is its one writer. It is read once the pool has ended. */
 static struct refused {
     _Alignas(LFX_ISOLATED) uint64_t count;
-} *refused;
+} * refused;
 
 void continuation_setup(lfx_trial *trial)
 {

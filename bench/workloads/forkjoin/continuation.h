@@ -15,7 +15,7 @@ typedef bool next_step(struct task *task, void *node, const void *children, size
 
 /* One way to fork. */
 struct fork {
-    size_t node_bytes; /* a multiple of the nodes' alignment, which is at most 8 */
+    size_t node_bytes; /* a node needs an alignment of at most 8 */
     first_step *child;
     next_step *then; /* the parent's, once all the children have their results */
 };
