@@ -2,7 +2,8 @@
 
 `queue` was ranked by its calls, failed ones included, and is now ranked by its items. A p99 that
 had too few samples was said to miss a service's limit. A one-word queue was boxed even with
-no pool. The peer `moodycamel` was called lock-free.
+no pool. The peer `moodycamel` was called lock-free. The findings put a verdict after the baseline's
+name, as if it were the baseline's.
 """
 
 import copy
@@ -12,6 +13,12 @@ from answers import CORRECTED
 
 # The columns that follow from the primary metric. Those of `ops_per_s` itself must stay.
 RANKING = re.compile(r"metric|unit|(median|ratio)(_low|_high)?|p_holm|noise_floor")
+RELATIONS = {
+    "better": "better than",
+    "worse": "worse than",
+    "equivalent": "equivalent to",
+    "inconclusive": "inconclusive against",
+}
 
 
 def listing(old):
@@ -43,9 +50,23 @@ def _excuse_short_samples(old):
                     old[name.removesuffix("csv") + form]["meets it?"][row] = CORRECTED
 
 
+def _reworded(text):
+    """An entry such as `1.83× [1.65, 2.10] default: better` keeps its numbers and verdict."""
+    found = re.fullmatch(r"(\S+× [\[(]\S+ \S+|–) (.+): (\w+)", text)
+    return f"{found[1]}, {RELATIONS[found[3]]} {found[2]}" if found else text
+
+
+def _reword_verdicts(old):
+    if column := old.get("tables/findings.md", {}).get("to baseline"):
+        for row, text in enumerate(column):
+            column[row] = _reworded(text)
+        old["report.html"] = {_reworded(text): each for text, each in old["report.html"].items()}
+
+
 def report(old):
     old = copy.deepcopy(old)
     _excuse_short_samples(old)
+    _reword_verdicts(old)
     summary = old.get("summary.csv", {})
     rows = zip(summary.get("experiment", []), summary.get("metric", []))
     for experiment in {experiment for experiment, metric in rows if metric == "ops_per_s"}:

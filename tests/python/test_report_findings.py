@@ -1,10 +1,12 @@
 """What a report concludes from data whose truth is known."""
 
+import re
+
 import pytest
 from synthetic import Synthetic, speeds
 
 from lfxlab.errors import UsageError
-from lfxlab.report import document, study, tables
+from lfxlab.report import document, study
 
 FOUR = ["default", "linked", "ring", "ck"]
 SPEEDS = speeds(default=30, linked=10, ring=10.1, ck=2, tbb=60, mutex=5)
@@ -44,7 +46,7 @@ def test_a_tie_at_the_top_has_no_winner(tmp_path):
     result = Synthetic().experiment("throughput", FOUR, speeds(default=30, linked=9, ring=30, ck=2))
     report = build(tmp_path, result.run(noise=0.2))
     assert report.overall["findings"].rows[0].record["verdict"] == "inconclusive"
-    assert "1 has no clear winner" in tables.headlines(report.experiments)[0]
+    assert not re.search("beats|loses|equivalent", report.findings[0].text)
 
 
 def test_a_loss_to_the_best_peer_is_stated(tmp_path):
@@ -53,7 +55,7 @@ def test_a_loss_to_the_best_peer_is_stated(tmp_path):
     [row] = report.overall["best-peer"].rows
     assert (row.record["best_peer"], row.record["verdict"]) == ("tbb", "worse")
     assert row.record["ratio"] == pytest.approx(0.5, rel=0.02)
-    assert tables.headlines(report.experiments)[0].endswith("default is worse in 1.")
+    assert "default loses to tbb: its throughput is 50% lower" in report.findings[0].text
 
 
 def test_a_cell_that_failed_once_cannot_win_and_is_not_hidden(tmp_path):
@@ -68,9 +70,10 @@ def test_a_cell_that_failed_once_cannot_win_and_is_not_hidden(tmp_path):
     for name in ("findings", "best-peer"):
         assert "better: tbb (failed in 1/10)" in report.overall[name].rows[0].record["outcome"]
     assert report.overall["failures"].rows[0].record["reason"] == "a task was lost"
-    [headline] = tables.headlines(report.experiments)
-    assert "default wins 1" in headline
-    assert headline.endswith("though its median is better: tbb (failed in 1/10).")
+    [finding] = report.findings
+    assert "default beats every other ranked executor" in finding.text
+    assert "beats the best ranked peer (mutex)" in finding.text
+    assert "tbb (failed in 1/10) had a better median" in finding.text
 
 
 def test_turning_load_away_does_not_win_on_latency(tmp_path):

@@ -136,7 +136,8 @@ def test_only_a_difference_beyond_the_error_gets_a_verdict(
     assert verdicts == {"default": expected, "linked": "baseline"}
     (finding,) = report.overall["findings"].rows
     assert finding.record["winner"] == {"better": "default", "worse": "linked"}.get(expected, "")
-    assert ("wins" in tables.headlines(report.experiments)[0]) == bool(finding.tone)
+    told = {"better": "default beats linked:", "worse": "default loses to linked:"}
+    assert told.get(expected, "default and linked are in front") in report.findings[0].text
 
 
 @pytest.mark.parametrize(

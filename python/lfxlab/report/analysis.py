@@ -82,6 +82,11 @@ class Experiment:
         return str(self.cells[0].metric_info(self.metric)["unit"])
 
     @property
+    def settings(self) -> list[Group]:
+        """The groups that ran and compare executors."""
+        return [g for g in self.groups if g.to_baseline and any(cell.trials for cell in g.cells)]
+
+    @property
     def cpu_metric(self) -> str:
         """An open loop's generator is busy whatever the pool does, so it is left out."""
         return "pool_cpu_cores" if "rate" in self.cells[0].params else "cpu_cores"
@@ -165,7 +170,7 @@ def waits_by_default(cell: Cell) -> bool:
 def _cell_of(subject: str | None, cells: list[Cell]) -> Cell | None:
     """A group can hold several, which wait in different ways."""
     ours = [c for c in cells if c.trials and (c.executor == subject if subject else is_default(c))]
-    return min(ours, key=lambda cell: not waits_by_default(cell), default=None)
+    return min(ours, key=lambda cell: not waits_by_default(cell)) if ours else None
 
 
 def _against_peers(cell: Cell | None, group: Group) -> Match | None:

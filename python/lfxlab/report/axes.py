@@ -17,6 +17,7 @@ RESOLVES_TO = {
     "threads": ("producers", "workers"),
     "sockets": ("producer_cpus", "worker_cpus"),
 }
+THREAD_COUNTS = ("threads", "workers", "producers")
 
 
 def frozen(value: Any) -> str:

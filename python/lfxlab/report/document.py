@@ -13,10 +13,13 @@ from lfxlab.report import (
     by_state,
     causes,
     checks,
+    comparisons,
     escape,
+    findings,
     fitness,
     methods,
     paper,
+    rankings,
     records,
     service,
     tables,
@@ -26,6 +29,7 @@ from lfxlab.report import (
 from lfxlab.report.analysis import Experiment, analyse
 from lfxlab.report.figures import draw, plan, spec, style
 from lfxlab.report.figures.chart import Chart
+from lfxlab.report.findings import Finding
 from lfxlab.report.render import render
 from lfxlab.report.study import Study, label_of
 from lfxlab.report.tables import Table
@@ -36,6 +40,7 @@ WRITTEN = ".report-files"
 TOO_WIDE_FOR_PAPER = {
     "findings": ("to baseline", "CPU"),
     "best-peer": ("CPU, default / peer", "peer's guarantee", "peers in the race"),
+    comparisons.STEM: ("which is",),
     "terms": ("options", "wait options", "built with"),
     causes.STEM: (causes.MEMORY, causes.SHARING),
 }
@@ -51,6 +56,9 @@ class Report:
     failed_checks: list[str]
     checks: list[str]  # who passed, who failed and who was not checked
     answers: list[service.Answer]
+    opening: list[str]  # the sentences above the findings
+    findings: list[Finding]
+    closing: str
     results: list[Table]  # one for each experiment
     overall: dict[str, Table]
     figures: plan.Plan
@@ -66,8 +74,11 @@ def build(study: Study, figures_file: Path | None = None) -> Report:
             custom.append(plan.custom(wanted, experiments))
     assessed = [fitness.assess(system, experiments) for system in study.systems]
     overall = {
-        "findings": (tables.simulated_findings if study.label else tables.findings)(experiments),
-        "best-peer": tables.peers(experiments),
+        "findings": (rankings.simulated_findings if study.label else rankings.findings)(
+            experiments
+        ),
+        "best-peer": rankings.peers(experiments),
+        comparisons.STEM: comparisons.table(findings.subject_name(study), experiments),
         "systems": tables.side_by_side(study, experiments),
         "failures": tables.failures(study, experiments),
         "fitness": fitness.table(assessed),
@@ -77,6 +88,7 @@ def build(study: Study, figures_file: Path | None = None) -> Report:
         checks.STEM: checks.table(experiments),
         causes.STEM: causes.table(experiments),
     }
+    found = findings.of(experiments)
     return Report(
         study=study,
         experiments=experiments,
@@ -86,6 +98,9 @@ def build(study: Study, figures_file: Path | None = None) -> Report:
         failed_checks=checks.failures(experiments),
         checks=checks.overview(experiments),
         answers=service.answers(experiments),
+        opening=findings.opening(study, found),
+        findings=found,
+        closing=findings.closing(found),
         results=[tables.results(each).labelled(label_of(each.cells)) for each in experiments],
         overall={stem: table.labelled(study.label) for stem, table in overall.items()},
         figures=plan.automatic(experiments),
@@ -142,15 +157,21 @@ def _write_tables(folder: _Folder, report: Report) -> list[str]:
     for stem, table in zip(stems, report.results):
         if table.rows:
             _write_table(folder, stem, table)
-    for stem, experiment in zip(stems, report.experiments):
-        if printed := paper.table(experiment):
-            name = f"{paper.FOLDER}/{stem}.tex"
-            folder.write(name, render("paper.tex", table=printed, stem=stem))
     for number, answer in enumerate(report.answers, 1):
         _write_table(folder, escape.file_stem("answer", taken), tables.candidates(answer))
         if answer.code:
             folder.write("config.c" if number == 1 else f"config-{number}.c", answer.code)
     return stems
+
+
+def _write_paper_tables(folder: _Folder, report: Report, stems: list[str]) -> dict[str, str]:
+    """Returns the file of each stem that has one."""
+    names = {}
+    for stem, experiment in zip(stems, report.experiments):
+        if table := paper.table(experiment):
+            names[stem] = f"{paper.FOLDER}/{stem}.tex"
+            folder.write(names[stem], render("paper.tex", table=table, stem=stem))
+    return names
 
 
 def _write_figures(folder: _Folder, report: Report) -> list[store.Json]:
@@ -187,7 +208,9 @@ def _write(folder: _Folder, report: Report) -> list[Path]:
     with folder.file("summary.csv") as path:
         records.write_summary(path, report.study, report.experiments)
     stems = _write_tables(folder, report)
+    printed = _write_paper_tables(folder, report, stems)
     figures = _write_figures(folder, report)
+    folder.write("findings.md", render("findings.md", report=report))
     paragraph, citation = methods.paragraph(report.study), methods.citation(report.study)
     for name in ("methods.md", "methods.tex", "citation.bib", "CITATION.cff"):
         folder.write(name, render(name, paragraph=paragraph, citation=citation))
@@ -195,7 +218,7 @@ def _write(folder: _Folder, report: Report) -> list[Path]:
         PAGE,
         report=report,
         shortages=tables.short_of_samples(report.experiments),
-        headlines=tables.headlines(report.experiments),
+        printed=printed,
         answers=[(answer, tables.candidates(answer)) for answer in report.answers],
         results=list(zip(report.experiments, report.results, stems)),
         figures=figures,

@@ -224,6 +224,17 @@ def _statistics(study: Study) -> str:
     return text
 
 
+def _subject(study: Study) -> str:
+    kind = "a plug-in" if study.subject in study.plugins else "which is part of the suite"
+    text = f"The executor under study is {study.subject}, {kind}."
+    if study.label:
+        return text
+    return text + (
+        " It is said to beat the best of several rivals only if it beats each of them; for any "
+        "other verdict against the best, the p-value is multiplied by their number."
+    )
+
+
 def _simulated_procedure(study: Study) -> str:
     cells = [cell for cell in study.cells if cell.ok and not cell.control]
     if not cells:
@@ -254,6 +265,8 @@ def paragraph(study: Study) -> str:
         parts = [study.label, *parts, _simulated_procedure(study)]
     else:
         parts += [_procedure(study), _statistics(study)]
+    if study.subject:
+        parts.append(_subject(study))
     if len(study.systems) > 1:
         parts.append("Trials from different systems were never pooled.")
     return " ".join(parts)

@@ -13,7 +13,6 @@ from lfxlab.stats import MIN_TRIALS, Estimate
 from lfxlab.words import listed
 
 FOLDER = "tables/paper"
-THREAD_AXES = ("threads", "workers", "producers")
 # Parameters of the measurement and not of the load, which the methods paragraph gives.
 NOT_IN_CAPTION = ("seconds", "warmup", "work_rate")
 # If every interval is within this percentage of its median, one note stands for them all.
@@ -79,12 +78,12 @@ class Float:
         names, *widths = self.widths
         count = max((PAGE_DIGITS - names) // max(widths), 1)
         across = math.ceil(len(widths) / math.ceil(len(widths) / count))
-        for top in _tops(self.lines):
+        for lines in _pages(self.lines):
             for left in range(0, len(widths), across):
-                yield Float(self.headings, top).columns(left, left + across)
+                yield Float(self.headings, lines).columns(left, left + across)
 
 
-def _tops(lines: list[Line]) -> Iterator[list[Line]]:
+def _pages(lines: list[Line]) -> Iterator[list[Line]]:
     """The lines of each float. A section is cut only if it is longer than a page."""
     sizes = Counter(line.section for line in lines)
     part: list[Line] = []
@@ -113,9 +112,9 @@ def _axis(experiment: Experiment) -> str | None:
     shared = [name for name in experiment.varying if all(name in point for point in points)]
 
     def merit(name: str) -> tuple[bool, int]:
-        return name in THREAD_AXES, len({axes.frozen(point[name]) for point in points})
+        return name in axes.THREAD_COUNTS, len({axes.frozen(point[name]) for point in points})
 
-    return max(shared, key=merit, default=None)
+    return max(shared, key=merit) if shared else None
 
 
 def _percent(estimate: Estimate) -> float:
@@ -151,6 +150,8 @@ class _Builder:
     estimates: dict[Cell, Estimate]
     divisor: float = field(init=False)
     unit: str = field(init=False)
+    widest: float = field(init=False)  # of the intervals, in percent
+    simulated: bool = field(init=False)
 
     def __post_init__(self) -> None:
         typical = statistics.median_low(each.value for each in self.estimates.values())
@@ -228,7 +229,9 @@ class _Builder:
             text += f", each with a 95% interval within ±{self.widest:.0f}%"
         else:
             text += "; ± reaches the farther end of the 95% interval"
-        return text + (f" (under {MIN_TRIALS} trials, the range)." if counts[0] < MIN_TRIALS else ".")
+        if counts[0] < MIN_TRIALS:
+            text += f" (under {MIN_TRIALS} trials, the range)"
+        return f"{text}."
 
     def notes(self, whole: Float) -> Iterator[str]:
         entries = [entry for line in whole.lines for entry in line.entries]
@@ -272,7 +275,7 @@ class _Builder:
 
 def _caption(experiment: Experiment) -> str:
     first = experiment.cells[0]
-    stated = {*THREAD_AXES, *first.spec.get("given", [])} - {*NOT_IN_CAPTION}
+    stated = {*axes.THREAD_COUNTS, *first.spec.get("given", [])} - {*NOT_IN_CAPTION}
     fixed = axes.chosen({name: v for name, v in experiment.fixed.items() if name in stated})
     text = f"{'Simulated' if experiment.system.simulation else 'Measured'} "
     text += f"{experiment.metric_title} in {experiment.title}"

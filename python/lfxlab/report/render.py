@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ _ESCAPES: dict[str, Callable[[str], str]] = {
 
 
 def _sections(rows: list[Any]) -> list[tuple[str, list[Any]]]:
-    return [(section, list(inside)) for section, inside in groupby(rows, lambda row: row.section)]
+    return [(section, list(inside)) for section, inside in groupby(rows, attrgetter("section"))]
 
 
 @cache

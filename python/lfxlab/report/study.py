@@ -332,9 +332,7 @@ class Study:
     @cached_property
     def subject(self) -> str | None:
         """The label of the executor that the report is about. With None, that is `default`."""
-        present = {cell.executor for cell in self.cells}  # a shard may lack the sweep's
-        named = [self.chosen, *(result.manifest.get("subject") for result in self.results)]
-        return next((name for name in [*named, *self.plugins] if name in present), None)
+        return self.chosen or next(iter(self.plugins), None)
 
     def about(self, name: str | None) -> "Study":
         """With the subject that --subject names, if it names one."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from lfxlab.report import causes, simulation, tables
+from lfxlab.report import causes, comparisons, simulation, tables
 from lfxlab.report.document import Report
 from lfxlab.report.printing import show
 from lfxlab.report.tables import Table
@@ -60,7 +60,10 @@ def summarise(report: Report, page: Path) -> None:
     elif sum(len(table.rows) for table in shown) > MAX_ROWS and report.overall["findings"].rows:
         shown = [report.overall["findings"].without("to baseline", "guarantee")]
     shown.insert(0, report.overall["fitness"])
-    shown.append(report.overall["best-peer"].without("CPU, default / peer", "peer's guarantee"))
+    if report.study.subject:
+        shown.append(report.overall[comparisons.STEM].without("result", "its result"))
+    else:
+        shown.append(report.overall["best-peer"].without("CPU, default / peer", "peer's guarantee"))
     shown.append(causes.table(report.experiments, last_only=True).without(causes.MEMORY))
     failures = report.overall["failures"]
     shown.append(Table("Failures", failures.columns, [row for row in failures.rows if row.tone]))
@@ -71,4 +74,14 @@ def summarise(report: Report, page: Path) -> None:
             say(screen, f"... and {len(table.rows) - MAX_ROWS:,} more rows in the report")
     screen.print()
     say(screen, simulation.LEGEND if label else tables.LEGEND)
+    if report.findings and not report.answers:  # last, where a long summary leaves the reader
+        screen.print()
+        say(screen, "Findings", "bold")
+        if label:
+            say(screen, label, "yellow")
+        for sentence in report.opening:
+            say(screen, sentence)
+        _bullets(screen, [finding.text for finding in report.findings])
+        if report.closing:
+            say(screen, report.closing)
     say(screen, f"Report: {escaped(str(page))}")

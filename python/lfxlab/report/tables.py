@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from lfxlab import samples
 from lfxlab.report import axes, records, simulation, units
-from lfxlab.report.analysis import Experiment, Group, Match, guarantee
+from lfxlab.report.analysis import Experiment, Group, Match
 from lfxlab.report.service import Answer
 from lfxlab.report.study import Cell, Study, differences
 from lfxlab.stats import MIN_TRIALS
@@ -55,7 +55,7 @@ class Table:
         return replace(self, columns=[self.columns[index] for index in kept], rows=rows)
 
 
-def _median(cell: Cell, metric: str) -> str:
+def median(cell: Cell, metric: str) -> str:
     estimate = cell.estimate(metric)
     if estimate is None:
         return units.ABSENT
@@ -69,11 +69,11 @@ def _median(cell: Cell, metric: str) -> str:
     return f"{units.number(estimate.value / divisor)} {unit}".removesuffix("ratio").strip()
 
 
-def _value(experiment: Experiment, cell: Cell) -> str:
+def value(experiment: Experiment, cell: Cell) -> str:
     return units.measured(cell.estimate(experiment.metric), experiment.unit)
 
 
-def _named(group: Group, cell: Cell) -> str:
+def named(group: Group, cell: Cell) -> str:
     return group.names[cell] + (f" ({', '.join(cell.caveats)})" if cell.caveats else "")
 
 
@@ -119,10 +119,10 @@ def results(experiment: Experiment) -> Table:
 
     def add(name: str, cell: Cell, match: Match | None, section: str) -> None:
         record = records.cell_record(experiment, cell, match)
-        fields = [name, _value(experiment, cell), units.times(match.ratio if match else None)]
-        fields += [record["verdict"], *(_median(cell, metric) for metric in secondary)]
-        fields += [_median(cell, experiment.cpu_metric)]
-        fields += [_median(cell, "cpu_ns_per_task"), str(len(cell.ok)), record["notes"]]
+        fields = [name, value(experiment, cell), units.times(match.ratio if match else None)]
+        fields += [record["verdict"], *(median(cell, metric) for metric in secondary)]
+        fields += [median(cell, experiment.cpu_metric)]
+        fields += [median(cell, "cpu_ns_per_task"), str(len(cell.ok)), record["notes"]]
         table.rows.append(Row(fields, record, section, record["verdict"]))
 
     for group in experiment.groups:
@@ -143,145 +143,6 @@ def conditions(experiment: Experiment, group: Group) -> str:
     return group.label or axes.describe(axes.pick(params, ("producers", "workers"))) or "all"
 
 
-def _passed_over(group: Group, chosen: Cell, among: Sequence[Cell]) -> str:
-    """Names those that lost their place to a failure or an overload, and not to a slower median."""
-    medians = {cell: e.value for cell in among if (e := cell.estimate(cell.primary))}
-    sign = 1 if chosen.higher_is_better else -1
-    ahead = [c for c in medians if not c.sound and sign * medians[c] > sign * medians[chosen]]
-    return ", ".join(_named(group, cell) for cell in ahead)
-
-
-def _unranked_note(group: Group, chosen: Cell, among: Sequence[Cell]) -> str:
-    names = _passed_over(group, chosen, among)
-    return f"; not ranked, though its median is better: {names}" if names else ""
-
-
-def _outcome(group: Group) -> str:
-    if group.lead is None:
-        return "the only one that ran soundly"
-    rival = group.names[group.lead.rival]
-    wording = {"better": f"wins; next is {rival}", "equivalent": f"equivalent to {rival}"}
-    return wording.get(group.lead.verdict, f"no clear winner; next is {rival}")
-
-
-def findings(experiments: Sequence[Experiment]) -> Table:
-    table = Table(
-        "Which is best where",
-        ["conditions", "best median", "result", "outcome", "to next", "to baseline"]
-        + ["CPU", "guarantee"],
-    )
-    for experiment in experiments:
-        for group in experiment.groups:
-            if not group.to_baseline or not any(cell.ok for cell in group.cells):
-                continue
-            section = heading(experiment)
-            if not group.ranking:
-                fields = [
-                    conditions(experiment, group),
-                    "none",
-                    "",
-                    "none ran soundly: see the failures",
-                ]
-                table.rows.append(Row(fields + [""] * 4, where(experiment, group), section))
-                continue
-            best, lead = group.ranking[0], group.lead
-            match = group.to_baseline.get(best)
-            to_baseline = "is the baseline" if best is group.baseline else units.ABSENT
-            if match:
-                to_baseline = f"{units.times(match.ratio)} {match.rival.executor}: {match.verdict}"
-            cost = [_median(best, name) for name in (experiment.cpu_metric, "cpu_ns_per_task")]
-            fields = [conditions(experiment, group), _named(group, best), _value(experiment, best)]
-            outcome = _outcome(group) + _unranked_note(group, best, group.cells)
-            fields += [outcome, units.times(lead.ratio if lead else None), to_baseline]
-            fields += [cost[0] if cost[1] == units.ABSENT else f"{cost[0]}, {cost[1]} a task"]
-            record = {
-                **where(experiment, group),
-                "best": group.names[best],
-                "metric": experiment.metric,
-                **records.estimate_fields("median", best.estimate(experiment.metric)),
-                "outcome": outcome,
-                "next": group.names[lead.rival] if lead else "",
-                **records.match_fields(lead),
-                **records.estimate_fields("to_baseline", match.ratio if match else None),
-                **records.estimate_fields("cpu_cores", best.estimate(experiment.cpu_metric)),
-                "guarantee": guarantee(best),
-            }
-            tone = lead.verdict if lead else ""
-            table.rows.append(Row([*fields, guarantee(best)], record, section, tone))
-    return table
-
-
-def _told_apart(group: Group) -> tuple[list[Cell], list[Cell]]:
-    """The ranked cells that none beats by more than the model's error, and the others."""
-
-    def beaten(cell: Cell) -> bool:
-        ahead = group.ranking[: group.ranking.index(cell)]
-        pairs = (rival.contrast(cell, cell.primary) for rival in ahead)
-        return any(pair and pair.p_different == 0 for pair in pairs)
-
-    behind = list(filter(beaten, group.ranking))
-    return [cell for cell in group.ranking if cell not in behind], behind
-
-
-def simulated_findings(experiments: Sequence[Experiment]) -> Table:
-    """Names are in alphabetical order, since the order of close medians is no finding."""
-    note = f"An executor is behind if another beats it by more than the model's error. {LEGEND}"
-    table = Table("What the model tells apart", ["conditions", "outcome", "behind"], note=note)
-    for experiment in experiments:
-        for group in experiment.groups:
-            if not group.to_baseline or not any(cell.ok for cell in group.cells):
-                continue
-            front, behind = (sorted(_named(group, c) for c in part) for part in _told_apart(group))
-            wins = bool(group.lead and group.lead.verdict == "better")
-            if wins:
-                outcome = f"{front[0]} wins, at {_value(experiment, group.ranking[0])}"
-            elif len(front) > 1:
-                outcome = f"no verdict between {listed(front)}: within the model's error"
-            else:
-                outcome = f"only {front[0]} ran soundly" if front else "none ran soundly"
-            if group.ranking:
-                outcome += _unranked_note(group, group.ranking[0], group.cells)
-            fields = [conditions(experiment, group), outcome, ", ".join(behind)]
-            record = {**where(experiment, group), "metric": experiment.metric}
-            record.update(winner=front[0] if wins else "", outcome=outcome, behind=fields[2])
-            table.rows.append(Row(fields, record, heading(experiment), "better" if wins else ""))
-    return table
-
-
-def peers(experiments: Sequence[Experiment]) -> Table:
-    table = Table(
-        "default against the best peer",
-        ["conditions", "default", "best peer", "its result", "ratio", "verdict"]
-        + ["CPU, default / peer", "peer's guarantee", "peers in the race"],
-    )
-    for experiment in experiments:
-        for group in experiment.groups:
-            if not (match := group.to_peer):
-                continue
-            ours, peer = match.cell, match.rival
-            verdict = match.verdict if ours.sound else ", ".join(ours.caveats)
-            verdict += _unranked_note(group, peer, [c for c in group.cells if c.peer_info])
-            cost = " / ".join(_median(cell, experiment.cpu_metric) for cell in (ours, peer))
-            fields = [conditions(experiment, group), _value(experiment, ours), _named(group, peer)]
-            fields += [_value(experiment, peer), units.times(match.ratio), verdict]
-            record = {
-                **where(experiment, group),
-                "metric": experiment.metric,
-                **records.estimate_fields("default", ours.estimate(experiment.metric)),
-                "best_peer": group.names[peer],
-                **records.estimate_fields("peer", peer.estimate(experiment.metric)),
-                **records.match_fields(match),
-                "outcome": verdict,
-                "default_notes": "; ".join(ours.caveats),
-                "peer_notes": "; ".join(peer.caveats),
-                "peers": ", ".join(group.names[cell] for cell in group.peers),
-            }
-            section = heading(experiment)
-            fields += [cost, guarantee(peer), record["peers"]]
-            table.rows.append(Row(fields, record, section, match.verdict))
-    return table
-
-
 def short_of_samples(experiments: Sequence[Experiment]) -> list[str]:
     """A sentence for each experiment whose primary metric needed longer trials."""
     sentences = []
@@ -293,39 +154,6 @@ def short_of_samples(experiments: Sequence[Experiment]) -> list[str]:
                 f"{each.title}: too few samples for the {each.metric_title} in {short:,} of "
                 f"{plural(len(trials), 'trial')}. Raise {remedy}."
             )
-    return sentences
-
-
-def headlines(experiments: Sequence[Experiment]) -> list[str]:
-    """A sentence for each experiment: who wins how often, and how default fares against peers."""
-    sentences = []
-    for experiment in experiments:
-        leads = [group.lead for group in experiment.groups if group.lead]
-        if not leads:
-            continue
-        settings = [g for g in experiment.groups if g.to_baseline and any(c.ok for c in g.cells)]
-        wins = Counter(lead.cell.executor for lead in leads if lead.verdict == "better")
-        parts = [f"{name} wins {count}" for name, count in wins.most_common()]
-        if open_count := len(settings) - wins.total():
-            lack = "no clear winner"
-            if experiment.system.simulation:
-                lack = "no verdict, as no lead there exceeds the model's error"
-            parts.append(f"{open_count} {'has' if open_count == 1 else 'have'} {lack}")
-        sentence = f"{experiment.title}: of {plural(len(settings), 'setting')}, "
-        sentence += ", ".join(parts) + "."
-        matches = [group.to_peer for group in experiment.groups if group.to_peer]
-        verdicts = Counter(m.verdict if m.cell.sound else "without a sound result" for m in matches)
-        raced = sorted({cell.executor for group in experiment.groups for cell in group.peers})
-        if verdicts:
-            counts = ", ".join(
-                f"{verdict} in {count}" for verdict, count in sorted(verdicts.items())
-            )
-            sentence += f" Against the best peer (of {', '.join(raced)}), default is {counts}."
-        for group in settings:
-            if group.ranking and (names := _passed_over(group, group.ranking[0], group.cells)):
-                place = conditions(experiment, group)
-                sentence += f" Not ranked ({place}), though its median is better: {names}."
-        sentences.append(sentence)
     return sentences
 
 
