@@ -1,7 +1,5 @@
 """What a report concludes from data whose truth is known."""
 
-import re
-
 import pytest
 from synthetic import Synthetic, speeds
 
@@ -46,7 +44,7 @@ def test_a_tie_at_the_top_has_no_winner(tmp_path):
     result = Synthetic().experiment("throughput", FOUR, speeds(default=30, linked=9, ring=30, ck=2))
     report = build(tmp_path, result.run(noise=0.2))
     assert report.overall["findings"].rows[0].record["verdict"] == "inconclusive"
-    assert not re.search("beats|loses|equivalent", report.findings[0].text)
+    assert report.findings[0].sentences[0].predicate.startswith("has no clear lead")
 
 
 def test_a_loss_to_the_best_peer_is_stated(tmp_path):

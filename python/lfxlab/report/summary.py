@@ -72,8 +72,6 @@ def summarise(report: Report, page: Path) -> None:
             show(screen, replace(table, rows=table.rows[:MAX_ROWS]).labelled(label))
         if len(table.rows) > MAX_ROWS:
             say(screen, f"... and {len(table.rows) - MAX_ROWS:,} more rows in the report")
-    screen.print()
-    say(screen, simulation.LEGEND if label else tables.LEGEND)
     if report.findings and not report.answers:  # last, where a long summary leaves the reader
         screen.print()
         say(screen, "Findings", "bold")
@@ -84,4 +82,6 @@ def summarise(report: Report, page: Path) -> None:
         _bullets(screen, [finding.text for finding in report.findings])
         if report.closing:
             say(screen, report.closing)
+    screen.print()
+    say(screen, simulation.LEGEND if label else tables.LEGEND)
     say(screen, f"Report: {escaped(str(page))}")
