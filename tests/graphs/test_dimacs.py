@@ -82,7 +82,7 @@ def test_lines_may_span_the_reader_s_blocks(tmp_path):
     assert answer(search("sssp", file=file, source=arcs[0][0])) == bellman_ford(arcs, arcs[0][0])
 
 
-@pytest.mark.skipif(BUILD_INFO["sanitize"] != "none", reason="a sanitizer needs its address space")
+@pytest.mark.skipif(BUILD_INFO["sanitizer"] != "none", reason="a sanitizer needs its address space")
 def test_a_header_that_needs_too_much_memory_is_refused(tmp_path):
     file = tmp_path / "huge.gr"
     file.write_text("p sp 100000000 400000000\n")

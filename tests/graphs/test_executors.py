@@ -1,10 +1,11 @@
 """The searches on every executor, and on one that loses a task."""
 
 import pytest
-from driver import FAULTY, PEERS, QUEUES, records, trial
+from driver import CPUS, FAULTY, PEERS, QUEUES, records, trial
 from searching import BRIEF, answer, search
 
-SMALL = {"graph": "uniform", "vertices": 1000, "workers": 3, "max_work": 1e6}
+# No more workers than CPUs, or `ck` collapses.
+SMALL = {"graph": "uniform", "vertices": 1000, "workers": min(len(CPUS), 4), "max_work": 1e6}
 CANNOT_SEARCH = ("handoff", "jdk", "jboss", "faa")
 
 

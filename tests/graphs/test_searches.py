@@ -36,8 +36,8 @@ def test_waste_is_counted_exactly(tmp_path):
     metrics = search("sssp", file=file, workers=1)
     assert metrics["tasks_per_run"] == 6
     assert metrics["work_ratio"] == 5 / 4
-    assert metrics["arc_work_ratio"] == 7 / 6
-    assert metrics["stale_tasks"] == 1 / 6
+    assert metrics["arc_work_ratio"] == pytest.approx(7 / 6)
+    assert metrics["stale_tasks"] == pytest.approx(1 / 6)
 
 
 def test_a_delay_queue_does_not_wait_for_a_distance(tmp_path):

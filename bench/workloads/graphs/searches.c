@@ -142,19 +142,7 @@ static const lfx_parameter sssp_parameters[] = {
 static const lfx_condition conditions[] = {{"degree", "graph", "uniform,rmat"}, {0}};
 
 static const lfx_metric metrics[] = {
-    /*PM*/
-    {"run_ns", "ns", LFX_BETTER_LOWER,
-     "Mean time of a run, from the submit of its root to its answer", .title = "run time"},
-    {"speedup", "ratio", LFX_BETTER_HIGHER, "serial_ns over run_ns", "speed-up",
-     LFX_SHOW_IN_TABLE | LFX_SHOW_COUNTER},
-    {"run_memory_bytes", "bytes", LFX_BETTER_LOWER,
-     "Most resident memory that the pool and a run on it added to the process", "peak memory",
-     LFX_SHOW_IN_TABLE | LFX_SHOW_COUNTER},
-    {"serial_ns", "ns", LFX_BETTER_NEITHER,
-     "Mean CPU time of the serial version, between the same runs", .title = "serial time"},
-    {"runs", "count", LFX_BETTER_NEITHER, "Runs in the window", .flags = LFX_SHOW_IN_LABEL},
-    {"tasks_per_run", "tasks", LFX_BETTER_NEITHER, .help = "Tasks in a run, with its root"},
-    /*MP*/
+    LFX_PROGRAM_METRICS,
     {"work_ratio", "ratio", LFX_BETTER_LOWER,
      "Vertices expanded, over those of the serial version: 1 is no waste", "work over serial",
      LFX_SHOW_IN_TABLE | LFX_SHOW_COUNTER},
