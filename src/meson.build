@@ -14,6 +14,7 @@ library_sources += files(
   'pool/future.c',
   'pool/group/child.c',
   'pool/group/fork.c',
+  'pool/group/fork_join.c',
   'pool/group/forker.c',
   'pool/group/invoke.c',
   'pool/group/join.c',

@@ -65,11 +65,7 @@ static lfx_status submit_keyed(void *pool, lfx_fn fn, void *arg, int64_t key)
 
 static lfx_status fork_join(void *pool, lfx_child_fn fn, void *arguments, size_t size, size_t count)
 {
-    lfx_group group = LFX_GROUP_INIT(pool);
-    for (size_t i = count - 1; i > 0; i--)
-        lfx_group_run(&group, fn, (char *)arguments + i * size);
-    fn(arguments);
-    return lfx_group_wait(&group);
+    return lfx_fork_join(pool, fn, arguments, size, count, NULL);
 }
 
 static lfx_pool_size pool_size(void *pool)

@@ -66,6 +66,37 @@ LFX_API bool lfx_group_cancelled(lfx_group *group);
 /* The first child's error code if the group's status is LFX_FAILED, else 0. */
 LFX_API int lfx_group_error(const lfx_group *group);
 
+/* These two are for lfx_fork_join alone. lfx's virtual machine has threads of its own making. */
+#if !defined(LFX_EXPLORED) && !defined(LFX_SIMULATED)
+__attribute__((tls_model("initial-exec")))
+#endif
+LFX_API extern __thread const uintptr_t *lfx_inline_permit;
+LFX_API lfx_status lfx_fork_join_rest(lfx_pool *pool, lfx_child_fn fn, void *arguments, size_t size,
+                                      size_t count, int *error);
+
+/*
+ * A group in one call, and far cheaper: a child for each of `count` arguments that lie `size` bytes
+ * apart, and then the wait. A worker that already has enough children to share just calls these, in
+ * order. `error` may be NULL; it receives what lfx_group_error would give.
+ */
+static inline __attribute__((always_inline)) lfx_status lfx_fork_join(lfx_pool *pool,
+                                                                      lfx_child_fn fn,
+                                                                      void *arguments, size_t size,
+                                                                      size_t count, int *error)
+{
+    int code = 0;
+    for (char *next = (char *)arguments; count > 0 && !code; count--, next += size) {
+        /* Relaxed: the permit carries no data, and the next child reads it again. */
+        uintptr_t permit = __atomic_load_n(lfx_inline_permit, __ATOMIC_RELAXED);
+        if (__builtin_expect(permit != (uintptr_t)pool || !fn, false))
+            return lfx_fork_join_rest(pool, fn, next, size, count, error);
+        code = fn(next);
+    }
+    if (error)
+        *error = code;
+    return code ? LFX_FAILED : LFX_OK;
+}
+
 /* Does the indices from `begin` up to `end`, and returns 0 or an error code. */
 typedef int (*lfx_range_fn)(size_t begin, size_t end, void *arg);
 

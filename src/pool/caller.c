@@ -19,7 +19,7 @@ static void start_afresh_in_child(void)
     pthread_mutex_init(&registry, NULL);
     lfx_self.recent = NULL;
     lfx_self.callers = NULL;
-    lfx_self.forker = NULL;
+    lfx_forget_own_forker();
 }
 
 /*

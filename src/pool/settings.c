@@ -1,5 +1,5 @@
 /* Changing a pool while it runs. */
-#include "pool/worker.h"
+#include "pool/group/forker.h"
 
 #include "sync/point.h"
 
@@ -95,7 +95,9 @@ lfx_status lfx_set_max_workers(lfx_pool *pool, int max_workers)
     LFX_CALLING(pool);
     sizes edited = edit_sizes(pool);
     edited.max = max_workers;
-    return commit_sizes(pool, edited);
+    lfx_status status = commit_sizes(pool, edited);
+    lfx_groups_recheck(pool); /* a pool's only worker has offered no children */
+    return status;
 }
 
 lfx_status lfx_set_keep_alive(lfx_pool *pool, int64_t keep_alive_ns)

@@ -1,5 +1,5 @@
 /* From RUNNING to TERMINATED. */
-#include "pool/group/state.h"
+#include "pool/group/forker.h"
 #include "pool/task.h"
 #include "sync/clock.h"
 #include "sync/futex.h"

@@ -141,7 +141,7 @@ static void end_worker(lfx_worker *const *ending)
     lfx_pass_on_wakeup(worker);
     lfx_self.worker = NULL;
     lfx_self.recent = NULL;
-    lfx_self.forker = NULL;
+    lfx_forget_own_forker();
     lfx_forker_release(worker->caller.forker);
     lfx_detach_worker(worker);
 

@@ -46,6 +46,7 @@ static void finish_child(const running_child *running)
 {
     const lfx_pool_config *config = &running->forker->pool->config;
     running->forker->current = running->outer;
+    lfx_revoke_permit(running->forker); /* it said nothing of the outer group */
     if (running->step == DONE)
         lfx_forker_count_task(running->forker);
     else
@@ -88,6 +89,7 @@ static bool take_newest(lfx_forker *forker, uint64_t floor, lfx_child *child, bo
     *counted = true;
     if (forker->top <= floor)
         return false;
+    lfx_revoke_permit(forker); /* the reserve shrinks */
     if (forker->top == forker->bottom)
         return lfx_take_back_newest(forker, floor, child);
     *child = *lfx_held_at(forker, --forker->top);
@@ -129,6 +131,7 @@ static runner begin_runner(lfx_forker *forker)
     runner begun = {forker, forker->top, forker->current, lfx_self.futures};
     forker->current = NULL;
     forker->runners++;
+    lfx_revoke_permit(forker);
     lfx_self.futures = NULL;
     return begun;
 }
@@ -140,6 +143,7 @@ static void end_runner(const runner *ending)
     lfx_fail_held(forker, ending->floor);
     forker->current = ending->outer;
     forker->runners--;
+    lfx_revoke_permit(forker);
     lfx_self.futures = ending->futures;
     lfx_forker_trim(forker);
 }

@@ -49,9 +49,10 @@ static lfx_forker *reuse_or_create(lfx_pool *pool)
     } else if ((forker = lfx_alloc_lines(sizeof *forker))) {
         forker->pool = pool;
         forker->hooked = pool->config.before_task || pool->config.after_task;
+        forker->permit = LFX_NO_PERMIT;
         lfx_offers_init(forker);
-        forker->next_of_pool = pool->forkers;
-        pool->forkers = forker;
+        forker->next_of_pool = atomic_load(&pool->forkers);
+        atomic_store(&pool->forkers, forker);
         atomic_store(&pool->has_groups, true); /* pairs with lfx_count_as_idle */
     }
     pthread_mutex_unlock(&pool->lock);
@@ -71,6 +72,7 @@ static lfx_forker *adopt(lfx_pool *pool, lfx_worker *worker)
     forker->help_limit = help_limit(worker);
     forker->short_of_offers = true;
     lfx_self.forker = forker;
+    lfx_inline_permit = &forker->permit;
     return forker;
 }
 
@@ -87,10 +89,17 @@ lfx_status lfx_forker_find(lfx_pool *pool, lfx_caller **caller, lfx_forker **for
     return *forker ? LFX_OK : LFX_NO_MEMORY;
 }
 
+void lfx_forget_own_forker(void)
+{
+    lfx_self.forker = NULL;
+    lfx_inline_permit = &lfx_no_permit;
+}
+
 void lfx_forker_release(lfx_forker *forker)
 {
     if (!forker)
         return;
+    lfx_revoke_permit(forker);
     lfx_offers_forget(forker);
     free(forker->held);
     forker->held = NULL;
@@ -106,7 +115,14 @@ void lfx_forker_release(lfx_forker *forker)
     pthread_mutex_unlock(&pool->lock);
 }
 
-uint64_t lfx_forkers_completed(const lfx_pool *pool)
+void lfx_groups_recheck(lfx_pool *pool)
+{
+    atomic_fetch_add(&pool->cancel_epoch, 1);
+    for (lfx_forker *forker = pool->forkers; forker; forker = forker->next_of_pool)
+        lfx_rouse_forker(forker);
+}
+
+uint64_t lfx_forkers_completed(lfx_pool *pool)
 {
     uint64_t completed = 0;
     for (lfx_forker *forker = pool->forkers; forker; forker = forker->next_of_pool)

@@ -65,10 +65,12 @@ struct lfx_forker {
     struct lfx_slot_block *blocks;
     size_t slots;
 
-    lfx_forker *next_of_pool, *next_unused; /* guarded by the pool's lock */
+    lfx_forker *next_of_pool; /* constant once the pool lists it */
+    lfx_forker *next_unused;  /* guarded by the pool's lock */
 
     /* Other threads write these. */
     alignas(LFX_LINE) struct lfx_slot *_Atomic returned; /* slots whose items were polled */
+    uintptr_t permit; /* the pool's address while lfx_fork_join may call children; see there */
     lfx_parker parker;
     lfx_receiver receiver;
     lfx_item delivered;
@@ -76,6 +78,9 @@ struct lfx_forker {
 
 /* Finds this thread's forker, or gives it one. */
 lfx_status lfx_forker_find(lfx_pool *pool, lfx_caller **caller, lfx_forker **forker);
+
+/* This thread is no longer a worker. */
+void lfx_forget_own_forker(void);
 
 /* Its thread is leaving the pool. Accepts NULL. */
 void lfx_forker_release(lfx_forker *forker);
@@ -90,8 +95,27 @@ static inline int lfx_most_workers_for_children(lfx_pool *pool)
     return most < cpus ? most : cpus;
 }
 
-/* The pool's lock is held. */
-uint64_t lfx_forkers_completed(const lfx_pool *pool);
+uint64_t lfx_forkers_completed(lfx_pool *pool);
+
+/* Makes every group and every fork look at the pool, and at the groups around it, again. */
+void lfx_groups_recheck(lfx_pool *pool);
+
+#define LFX_NO_PERMIT ((uintptr_t)1) /* no pool's address, and not NULL either */
+extern const uintptr_t lfx_no_permit;
+
+/* Relaxed: the permit carries no data. */
+static LFX_INLINE void lfx_revoke_permit(lfx_forker *forker)
+{
+    __atomic_store_n(&forker->permit, LFX_NO_PERMIT, __ATOMIC_RELAXED);
+}
+
+/* From another thread, after a seq_cst write that the forker should see. Pairs with renew_permit.
+ */
+static inline void lfx_rouse_forker(lfx_forker *forker)
+{
+    if (__atomic_load_n(&forker->permit, __ATOMIC_SEQ_CST) != LFX_NO_PERMIT)
+        lfx_revoke_permit(forker);
+}
 
 /* `capacity` is a power of two, and no less than what is held. False without memory. */
 bool lfx_forker_resize(lfx_forker *forker, uint64_t capacity);

@@ -98,6 +98,7 @@ lfx_status lfx_group_wait(lfx_group *group)
                          !lfx_group_is_checked(forker->pool, group)))
             return lfx_group_wait_by(group, LFX_NEVER);
         lfx_child child = *newest;
+        lfx_revoke_permit(forker); /* the reserve shrinks */
         /* After the last one, the next fork will look. */
         if (--forker->top > group->base && LFX_UNLIKELY(lfx_may_want_offers(forker)))
             lfx_offer_wanted(forker);

@@ -104,13 +104,16 @@ bool lfx_claim_offer(void *polled, lfx_child *child)
     bool offered = atomic_exchange_explicit(&slot->state, POLLED, memory_order_acquire) == OFFERED;
     if (offered)
         *child = slot->child;
-    /* Release pairs with collect_returned: we are done with the slot. Nothing pops a single one. */
-    lfx_slot *_Atomic *returned = &slot->forker->returned;
-    lfx_slot *first = LFX_RELAXED(returned);
+    /*
+     * Pairs with collect_returned: we are done with the slot. seq_cst is for lfx_rouse_forker.
+     * Slots are collected all at once, so this stack has no ABA problem.
+     */
+    lfx_forker *forker = slot->forker;
+    lfx_slot *first = LFX_RELAXED(&forker->returned);
     do
         slot->next_returned = first;
-    while (!atomic_compare_exchange_weak_explicit(returned, &first, slot, memory_order_release,
-                                                  memory_order_relaxed));
+    while (!atomic_compare_exchange_weak(&forker->returned, &first, slot));
+    lfx_rouse_forker(forker);
     return offered;
 }
 
@@ -244,6 +247,7 @@ static void offer_held(lfx_forker *forker, bool all)
     if (forker->offering)
         return;
     forker->offering = true;
+    lfx_revoke_permit(forker);
     if (collect_returned(forker))
         forker->refused = false;
     while (forker->bottom < forker->top && (all || oldest_is_wanted(forker))) {

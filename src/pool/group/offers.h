@@ -21,6 +21,12 @@ static LFX_INLINE bool lfx_may_want_offers(const lfx_forker *forker)
            lfx_someone_is_idle(forker->pool);
 }
 
+/* seq_cst: it is false, or whoever takes the offer will revoke a permit granted before this. */
+static inline bool lfx_has_untaken_offer(lfx_forker *forker)
+{
+    return forker->live.older != &forker->live && !atomic_load(&forker->returned);
+}
+
 /* A worker offers as many of the children that it holds as the pool wants now. */
 void lfx_offer_wanted(lfx_forker *forker);
 

@@ -57,12 +57,6 @@ void lfx_group_end_child(lfx_group *group);
 /* Cancels the group, with this as its outcome unless it has one. Returns `status`. */
 lfx_status lfx_group_fail(lfx_group *group, lfx_status status, int error);
 
-/* Makes every group check itself, its ancestors and the pool's state again. */
-static inline void lfx_groups_recheck(lfx_pool *pool)
-{
-    atomic_fetch_add(&pool->cancel_epoch, 1);
-}
-
 /* One bit of a futex tag, so that a finished group wakes few sleepers beside its owner. */
 static inline uint32_t lfx_forker_tag(const lfx_forker *forker)
 {
