@@ -24,6 +24,7 @@ static lfx_status create(const lfx_executor_setup *setup, void **made)
     config.wait = setup->wait;
     config.wait_options = setup->wait_options;
     config.max_submitters = setup->submitters;
+    config.group_offers = setup->group_offers;
     config.pin = setup->worker_cpus;
     if (lfx_order_is_keyed(setup->queue->order))
         config.key = key_of;
