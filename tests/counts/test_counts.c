@@ -65,6 +65,7 @@ TEST(an_offer_and_a_poll_cost_what_the_algorithm_says)
         {"vyukov", 64, 1, 1},
         {"lcrq", LFX_UNBOUNDED, 2, 2},
         {"lprq", LFX_UNBOUNDED, 4, 1},
+        {"deque", LFX_UNBOUNDED, 0, 1},
         {"multiqueue", LFX_UNBOUNDED, 2, 2},
 #ifdef LFX_HAVE_CK
         {"ck", 63, 1, 1},

@@ -64,6 +64,7 @@ if not sanitized
     'interleavings': {
       'c_args': library_args + '-DLFX_PAUSE_POINTS',
       'sources': files(
+        '../../queues/deque.c',
         '../../queues/lcrq.c',
         '../../queues/lprq.c',
         '../../queues/multiqueue.c',

@@ -36,7 +36,7 @@ static void holds_exactly_its_capacity(void **state)
 
 /*
  * Polls one of the items 0 to `offered` - 1, of which `polled` are gone. They come from one
- * producer, whose order only a relaxed priority queue may change.
+ * producer, whose order only a relaxed priority queue, or one that may starve, may change.
  */
 static void poll_next(const lfx_port *port, uint64_t polled, uint64_t offered)
 {
@@ -44,7 +44,8 @@ static void poll_next(const lfx_port *port, uint64_t polled, uint64_t offered)
     if (polled == 0)
         memset(gone, 0, sizeof gone);
     uint64_t number = poll_number(port);
-    if (port->calls->order != LFX_ORDER_RELAXED_PRIORITY)
+    if (port->calls->order != LFX_ORDER_RELAXED_PRIORITY &&
+        !(port->calls->flags & LFX_QUEUE_MAY_STARVE))
         assert_int_equal(number, polled);
     assert_true(number < offered && number < MOST_ITEMS && !gone[number]);
     gone[number] = true;

@@ -72,6 +72,7 @@ trust_names = [
   'backoff',
   'blocked',
   'boxes',
+  'deque',
   'faults',
   'foreign',
   'frozen',

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 typedef struct race {
-    lfx_port ports[2];
+    lfx_port ports[3]; /* the two that race, and the victim of their steals */
     bool polls;
 } race;
 
@@ -40,7 +40,7 @@ static void *second_call(void *shared)
 /* The first call stops at `point`, and the second is made meanwhile. */
 static const struct scenario {
     const char *queue, *point;
-    enum { OFFERS, POLLS, POLL_SPOILS_OFFER, LOCK } kind;
+    enum { OFFERS, POLLS, STEALS, POLL_SPOILS_OFFER, LOCK } kind;
 } scenarios[] = {
     {"default", "segmented.filling", OFFERS},
     {"default", "segmented.claiming", POLLS},
@@ -48,6 +48,7 @@ static const struct scenario {
     {"vyukov", "vyukov.claiming", OFFERS},
     {"vyukov", "vyukov.claiming", POLLS},
     {"steal", "steal.claiming", POLLS},
+    {"deque", "deque.claiming", STEALS},
     {"rcu", "rcu.cas", OFFERS},
     {"rcu", "rcu.cas", POLLS},
     {"ck", "ck.cas", OFFERS},
@@ -78,12 +79,13 @@ static uint64_t pauses_in(const struct scenario *tested, int backoff_ns)
     lfx_channel *channel;
     REQUIRE(lfx_channel_create(queue, config_on(queue, 1, 7).capacity, options, &channel, NULL) ==
             LFX_OK);
-    race shared = {.polls = tested->kind == POLLS};
-    for (int side = 0; side < 2; side++)
+    race shared = {.polls = tested->kind == POLLS || tested->kind == STEALS};
+    for (size_t side = 0; side < LENGTH(shared.ports); side++)
         REQUIRE(lfx_channel_attach(channel, &shared.ports[side]) == LFX_OK);
     /* On `scq`, polls take no ticket until there has been an item. */
-    for (int i = 0; i < (tested->kind == POLLS ? 3 : tested->kind == POLL_SPOILS_OFFER); i++)
-        REQUIRE(lfx_port_offer(&shared.ports[0], some_item, 0) == LFX_OK);
+    for (int i = 0; i < (shared.polls ? 3 : tested->kind == POLL_SPOILS_OFFER); i++)
+        REQUIRE(lfx_port_offer(&shared.ports[tested->kind == STEALS ? 2 : 0], some_item, 0) ==
+                LFX_OK);
 
     count_hits_at("backoff.pausing");
     hold *first = hold_at(tested->point);
@@ -106,7 +108,7 @@ static uint64_t pauses_in(const struct scenario *tested, int backoff_ns)
     }
     join_thread(loser);
 
-    for (int side = 0; side < 2; side++)
+    for (size_t side = 0; side < LENGTH(shared.ports); side++)
         lfx_channel_detach(channel, &shared.ports[side]);
     lfx_channel_destroy(channel);
     return hits_counted();

@@ -119,6 +119,7 @@ static const subject subjects[] = {
     {"default", LFX_UNBOUNDED, "segment=2,spare_kib=0,private_threads=1", false, COUNTED_POINTS},
     {"lprq", LFX_UNBOUNDED, "segment=2,private_threads=1", false, COUNTED_POINTS},
     {"steal", LFX_UNBOUNDED, "segment=2,private_threads=1", false, COUNTED_POINTS},
+    {"deque", LFX_UNBOUNDED, "segment=2,private_threads=1", false, COUNTED_POINTS},
     {"default", CAPACITY, "segment=2", false, SEGMENTED_POINTS},
     {"default", CAPACITY, "segment=1", false, {"segmented.popping_spare"}},
     {"default", LFX_UNBOUNDED, "segment=2,spare_kib=0", false, SEGMENTED_POINTS},
@@ -159,6 +160,12 @@ static const subject subjects[] = {
      "segment=2",
      false,
      {"steal.publishing", "steal.retiring", "steal.claiming", "steal.claimed", "hazard.guarding"}},
+    {"deque",
+     LFX_UNBOUNDED,
+     "segment=2",
+     false,
+     {"deque.publishing", "deque.resizing", "deque.lowering", "deque.lowered", "deque.claiming",
+      "deque.looking", "deque.confirming"}},
     {"rcu", LFX_UNBOUNDED, "batch=1", true, {"rcu.offering", "rcu.polling"}},
 };
 
@@ -176,13 +183,14 @@ static void freeze_at(const subject *tested, const char *point, int laps, int le
     pthread_t target = start_thread(churn, &test.clients[TARGET]);
     await_held(frozen);
 
+    bool takes_newest = strcmp(tested->queue, "deque") == 0;
     int64_t bytes_at_freeze = resources_held().bytes;
     for (int lap = 0; lap < laps; lap++) {
         drain(rival);
         for (int i = 0; i < BURST; i++)
             REQUIRE(offer_next(rival));
         drain(rival);
-        REQUIRE(rival->last_taken[RIVAL] == rival->offered);
+        REQUIRE(rival->last_taken[RIVAL] == rival->offered - (takes_newest ? BURST - 1 : 0));
     }
     REQUIRE(tested->holds_back_memory || resources_held().bytes - bytes_at_freeze < 16384);
     for (int i = 0; i < left_inside; i++)

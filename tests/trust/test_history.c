@@ -259,6 +259,7 @@ TEST(a_thread_that_attaches_during_a_read_is_not_missed)
 {
     check_attach_during("lprq", "op_counts.summing", size_is_one);
     check_attach_during("steal", "steal.shortening", poll_finds_nothing);
+    check_attach_during("deque", "deque.shortening", poll_finds_nothing);
 }
 
 typedef struct pool_round {
