@@ -117,9 +117,9 @@ typedef struct lfx_pool_config {
     size_t max_submitters;
 
     /*
-     * For task groups; 0 means the default. While no worker is idle, each keeps its oldest
-     * `group_offers` children in the queue. A worker that waits takes other tasks only while its
-     * stack is less than `group_help_bytes` deep, so 1 means never.
+     * For task groups; 0 means the default. While no worker is idle, each keeps the children of its
+     * oldest `group_offers` groups in the queue. A worker that waits takes other tasks only while
+     * its stack is less than `group_help_bytes` deep, so 1 means never.
      */
     size_t group_offers;
     size_t group_help_bytes;

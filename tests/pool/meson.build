@@ -6,6 +6,7 @@ pool_tests = [
   'bulk',
   'config',
   'fate',
+  'fork_join',
   'futures',
   'group_bounds',
   'groups',

@@ -10,22 +10,15 @@
 #include "pool/group/state.h"
 #include "sync/point.h"
 
-/*
- * The children that a worker holds, beyond those offered, before it calls further ones. They are
- * older, and so usually larger, than any that it could make on demand. Set it with -D.
- */
-#ifndef LFX_RESERVE_CHILDREN
-#define LFX_RESERVE_CHILDREN 2
-#endif
-
 const uintptr_t lfx_no_permit = LFX_NO_PERMIT;
 _Thread_local const uintptr_t *lfx_inline_permit = &lfx_no_permit;
 
+/* A child that is still held shows that the pool wants no more offers. */
 static bool has_reserve(lfx_forker *forker)
 {
     if (lfx_may_want_offers(forker))
         lfx_offer_wanted(forker);
-    return forker->top - forker->bottom >= LFX_RESERVE_CHILDREN;
+    return forker->top > forker->bottom;
 }
 
 static bool is_cancelled(lfx_forker *forker)
