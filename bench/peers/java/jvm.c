@@ -90,7 +90,7 @@ lfx_status jvm_start(lfx_message *error)
 {
     if (jvm)
         return LFX_OK;
-    char text[PATH_MAX + 32];
+    char text[PATH_MAX + 32 + sizeof LIBRARY_JARS];
     snprintf(text, sizeof text, "%s/lib/server/libjvm.so", java_home());
     void *library = dlopen(text, RTLD_NOW | RTLD_GLOBAL);
     void *symbol = library ? dlsym(library, "JNI_CreateJavaVM") : NULL;
@@ -100,7 +100,7 @@ lfx_status jvm_start(lfx_message *error)
     if (!jvm_jar_path())
         return lfx_bench_explain(error, LFX_FAILED,
                                  "cannot find %s from the directory of lfx-bench", INSTALLED_JAR);
-    snprintf(text, sizeof text, "-Djava.class.path=%s", jvm_jar_path());
+    snprintf(text, sizeof text, "-Djava.class.path=%s%s", jvm_jar_path(), LIBRARY_JARS);
 
     JavaVMOption options[1 + FLAG_COUNT] = {{text, NULL}};
     for (size_t i = 0; i < FLAG_COUNT; i++)
