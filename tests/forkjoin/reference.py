@@ -26,6 +26,7 @@ SMALL_TREES = {
 }
 
 
+@cache
 def uts_tasks(tree):
     return uts_census(*SMALL_TREES[tree])[0]
 

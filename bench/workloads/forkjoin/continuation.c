@@ -7,6 +7,7 @@
 struct task {
     struct family *family; /* NULL for the root */
     void *node;
+    bool has_started;
 };
 
 /* The children of one fork, in one allocation. Their nodes follow their tasks. */
@@ -51,9 +52,13 @@ static void finish(struct task *task)
 static void run_child(void *argument)
 {
     struct task *task = argument;
-    if (!lfx_trial_task_begin(0))
+    if (!lfx_trial_count_task())
         return;
-    lfx_trial_count_task();
+    if (task->has_started) { /* a second end would free the family under its siblings */
+        lfx_trial_fail(lfx_this_thread.trial, "tasks were repeated: a child started twice");
+        return;
+    }
+    task->has_started = true;
     if (task->family->fork->child(task, task->node))
         finish(task);
 }
@@ -88,7 +93,7 @@ bool continuation_fork(struct task *task, const struct fork *fork, const void *c
     char *nodes = memcpy(&family->tasks[count], children, count * fork->node_bytes);
     /* The family lasts until its last child has been submitted. */
     for (size_t i = 0; i < count; i++) {
-        family->tasks[i] = (struct task){family, nodes + i * fork->node_bytes};
+        family->tasks[i] = (struct task){family, nodes + i * fork->node_bytes, false};
         submit_or_run(&family->tasks[i]);
     }
     return false;

@@ -36,7 +36,8 @@ static inline bool solve_leaf(struct call *call)
 static int joining_fib(void *argument)
 {
     struct call *call = argument;
-    lfx_trial_count_task();
+    if (!lfx_trial_count_task())
+        return 0;
     if (solve_leaf(call))
         return 0;
     struct call children[] = {{call->n - 1, 0}, {call->n - 2, 0}};

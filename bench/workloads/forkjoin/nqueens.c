@@ -98,7 +98,8 @@ static inline void add_solutions(struct board *board, const struct board *childr
 
 static int joining_queens(void *board)
 {
-    lfx_trial_count_task();
+    if (!lfx_trial_count_task())
+        return 0;
     struct board children[LARGEST_N];
     size_t count = expand(board, children);
     if (count) {

@@ -8,7 +8,7 @@ enum {
     /* Between the fastest executors and the slowest. Only the number of slices depends on them. */
     USUAL_JOIN_NS = 25,
     USUAL_SUBMIT_NS = 100,
-    /* A task's share of its family's header, of malloc's, and of a queue that doubles or boxes. */
+    /* A task itself, its share of its family's allocation, and a queue that doubles or boxes. */
     BYTES_BESIDE_NODE = 112,
     MIB = 1 << 20,
 };
@@ -32,8 +32,8 @@ lfx_status program_plan(const lfx_params *params, struct estimate estimate, lfx_
     plan->group_offers = (size_t)lfx_param_int(params, "group_offers");
     plan->usual_run_ns = (int64_t)(work_ns / (double)lfx_param_int(params, "workers"));
     plan->longest_task_ns = estimate.has_long_tasks ? (int64_t)estimate.serial_ns : 0;
-    /* No task ends while the serial version runs, nor is the window open. */
-    plan->longest_pause_ns = (int64_t)estimate.serial_ns;
+    /* What a trial takes beyond its window: a serial run, and the end of the last parallel one. */
+    plan->longest_pause_ns = (int64_t)estimate.serial_ns + plan->usual_run_ns;
 
     double most_mib = estimate.tasks * (double)(estimate.node_bytes + BYTES_BESIDE_NODE) / MIB;
     int64_t limit_mib = lfx_param_int(params, "memory_limit_mib");
@@ -61,8 +61,8 @@ void program_report(lfx_trial *trial)
 bool program_expect(const char *what, uint64_t found, uint64_t expected, lfx_message *message)
 {
     if (found != expected)
-        lfx_bench_explain(message, LFX_FAILED, "%s is %" PRIu64 ", not %" PRIu64, what, expected,
-                          found);
+        lfx_bench_explain(message, LFX_FAILED, "%s is %" PRIu64 ", and should be %" PRIu64, what,
+                          found, expected);
     return found == expected;
 }
 

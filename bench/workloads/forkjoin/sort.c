@@ -28,7 +28,6 @@ struct merge {
     sort_key *output;
 };
 
-/* Not in the trial's state, as in the other programs. */
 static struct {
     sort_key *keys, *spare;
     size_t count;
@@ -141,7 +140,8 @@ static void fork_merge(const struct merge *merge)
 
 static int joining_merge(void *merge)
 {
-    lfx_trial_count_task();
+    if (!lfx_trial_count_task())
+        return 0;
     (output_count(merge) <= job.largest_leaf ? serial_merge : fork_merge)(merge);
     return 0;
 }
@@ -149,7 +149,8 @@ static int joining_merge(void *merge)
 static int joining_sort(void *argument)
 {
     const struct sort *sort = argument;
-    lfx_trial_count_task();
+    if (!lfx_trial_count_task())
+        return 0;
     if (sort->count <= job.largest_leaf) {
         serial_sort(sort);
         return 0;

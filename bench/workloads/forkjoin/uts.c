@@ -161,7 +161,8 @@ static void serial_search(struct node *node)
 static int joining_search(void *argument)
 {
     struct node *node = argument;
-    lfx_trial_count_task();
+    if (!lfx_trial_count_task())
+        return 0;
     size_t count = visit(node);
     if (count == 0)
         return 0;

@@ -254,16 +254,21 @@ typedef struct lfx_workload {
     uint64_t (*tasks_in_run)(const lfx_trial *trial);
 } lfx_workload;
 
-/* Each task of a program calls it once, before the run ends. It shows that the run is not stuck. */
-static inline void lfx_trial_count_task(void)
+/*
+ * Each task of a program calls it first, which also shows that the run is not stuck. False, having
+ * failed the trial, on a thread that is no worker: that has no `trial` or `handle` to fork with.
+ */
+static inline bool lfx_trial_count_task(void)
 {
     lfx_checksum *ran = lfx_this_thread.ran;
-    /* Relaxed: one writer, and whatever joins the task orders this before the run's end. */
-    if (__builtin_expect(ran != NULL, true))
-        __atomic_store_n(&ran->count, __atomic_load_n(&ran->count, __ATOMIC_RELAXED) + 1,
-                         __ATOMIC_RELAXED);
-    else
+    if (__builtin_expect(!ran, false)) {
         lfx_trial_stray_task();
+        return false;
+    }
+    /* Relaxed: one writer, and whatever joins the task orders this before the run's end. */
+    uint64_t count = __atomic_load_n(&ran->count, __ATOMIC_RELAXED);
+    __atomic_store_n(&ran->count, count + 1, __ATOMIC_RELAXED);
+    return true;
 }
 
 /* Stops the run's clock. No task of the run may use the workload's state after it. */
