@@ -6,7 +6,7 @@ forkjoin_test_modules = [
 ]
 
 if lfx_python != '' and not meson.is_cross_build()
-  foreach name, suite : {'programs': 'bench', 'programs_at_length': 'long'}
+  foreach name, suite : {'programs': ['forkjoin'], 'programs_at_length': ['forkjoin', 'long']}
     test(
       name,
       find_program(lfx_python),

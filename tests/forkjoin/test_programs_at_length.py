@@ -11,7 +11,7 @@ NATIVE_PEERS = [name for name in PEERS if name != "faa" and not name.startswith(
 @pytest.mark.parametrize("executor", QUEUES + NATIVE_PEERS)
 @pytest.mark.parametrize("workload", PROGRAMS)
 def test_every_native_executor_runs_the_programs(workload, executor, fork):
-    cell = {"executor": executor, "fork": fork, "workers": 3}
+    cell = {"executor": executor, "fork": fork, "workers": 2}
     reason = records("--dry-run", workload=workload, **cell)[0]["reason"] or ""
     if executor in PEERS and "cannot fork and join" in reason:
         pytest.skip(reason)

@@ -10,7 +10,7 @@ struct call {
 
 /* Not in the trial's state, which would cost every task two more loads. */
 static struct {
-    uint64_t n;
+    _Alignas(LFX_ISOLATED) uint64_t n;
     uint64_t largest_leaf; /* the greatest n that does not fork */
     bool joins;
 } job;

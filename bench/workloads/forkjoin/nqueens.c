@@ -41,7 +41,8 @@ struct board {
 
 /* Not in the trial's state, which would cost every task two more loads. */
 static struct {
-    uint32_t n, whole_row, cutoff;
+    _Alignas(LFX_ISOLATED) uint32_t n;
+    uint32_t whole_row, cutoff;
     bool joins;
 } job;
 

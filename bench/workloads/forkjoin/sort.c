@@ -29,7 +29,8 @@ struct merge {
 };
 
 static struct {
-    sort_key *keys, *spare;
+    _Alignas(LFX_ISOLATED) sort_key *keys;
+    sort_key *spare;
     size_t count;
     size_t largest_leaf; /* the most keys that a task sorts or merges without a fork */
     uint64_t checksum;   /* of the input */

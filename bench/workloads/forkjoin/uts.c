@@ -67,7 +67,7 @@ struct node {
 
 /* Not in the trial's state, which would cost every task two more loads. */
 static struct {
-    const struct tree *tree;
+    _Alignas(LFX_ISOLATED) const struct tree *tree;
     uint32_t geometric_levels;
     double *log_of_more; /* by depth: of the chance of one more child */
     struct node root;    /* unvisited, but with its own digest */
