@@ -163,6 +163,8 @@ def test_a_failure_opens_the_page_and_is_in_every_form(tmp_path):
     assert page.index("ring: stall (frozen): &lt;why&gt;") < page.index("Not fit to publish")
     for form in ("md", "tex"):
         assert "FAILED: stall" in (tmp_path / f"tables/{checks.STEM}.{form}").read_text()
+    assert "ring failed the check" in (tmp_path / "tables/paper/throughput.tex").read_text()
+    assert "ring: stall" in (tmp_path / "findings.md").read_text()
     assert "fail" in {row["check"] for row in read_csv(tmp_path / f"tables/{checks.STEM}.csv")}
 
 

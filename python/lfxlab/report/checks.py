@@ -40,7 +40,8 @@ class Checked:
     @property
     def outcome(self) -> str:
         if not self.check:
-            return NOT_CHECKED + (", as it is a peer" if self.cell.peer_info else "")
+            kind = "no queue" if self.cell.is_plugin else "a peer"
+            return NOT_CHECKED + (f", as it is {kind}" if self.cell.peer_info else "")
         if not self.report:
             return "the checker gave no answer"
         words = {PASS: "passed a check", FAIL: "FAILED a check"}

@@ -7,7 +7,17 @@ from dataclasses import dataclass
 from lfxlab.report import records, units
 from lfxlab.report.analysis import Experiment, Group, Match
 from lfxlab.report.study import Cell
-from lfxlab.report.tables import LEGEND, Row, Table, conditions, heading, named, value, where
+from lfxlab.report.tables import (
+    LEGEND,
+    Row,
+    Table,
+    conditions,
+    heading,
+    named,
+    relation,
+    value,
+    where,
+)
 from lfxlab.stats import Estimate
 
 STEM = "subject_comparisons"
@@ -103,9 +113,8 @@ def _roles(each: Comparison) -> str:
 
 
 def table(subject: str, experiments: Sequence[Experiment]) -> Table:
-    columns = ["conditions", "result", "rival", "which is", "its result", "ratio", "verdict"]
-    note = f"The ratio and the verdict are those of {subject}. Only an executor that ran without "
-    note += f"failure or overload counts as the best. {LEGEND}"
+    columns = ["conditions", "result", "rival", "which is", "rival's result", "ratio", "verdict"]
+    note = f"Only an executor that ran without failure or overload counts as the best. {LEGEND}"
     made = Table(f"{subject} against its rivals", columns, note=note)
     for experiment in experiments:
         for group in experiment.groups:
@@ -127,6 +136,6 @@ def table(subject: str, experiments: Sequence[Experiment]) -> Table:
                 notes = f" ({record['subject_notes']})" if cell.caveats else ""
                 fields = [conditions(experiment, group), value(experiment, cell) + notes]
                 fields += [named(group, rival), record["rival_is"], value(experiment, rival)]
-                fields += [units.times(each.ratio), each.verdict]
+                fields += [units.times(each.ratio), relation(each.verdict, record["rival"])]
                 made.rows.append(Row(fields, record, heading(experiment), each.verdict))
     return made.without()

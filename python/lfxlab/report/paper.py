@@ -6,10 +6,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from lfxlab.report import axes, units
+from lfxlab.guarantees import FAIL
+from lfxlab.report import axes, checks, units
 from lfxlab.report.analysis import Experiment, Group
 from lfxlab.report.study import Cell, label_of
 from lfxlab.stats import MIN_TRIALS, Estimate
+from lfxlab.store import Json
 from lfxlab.words import listed
 
 FOLDER = "tables/paper"
@@ -117,6 +119,10 @@ def _axis(experiment: Experiment) -> str | None:
     return max(shared, key=merit) if shared else None
 
 
+def _equations(point: Json) -> str:
+    return ", ".join(f"{axes.short(name)} = {axes.show(name, v)}" for name, v in point.items())
+
+
 def _percent(estimate: Estimate) -> float:
     """How far the interval's farther end is from the median, rounded up."""
     reach = max(estimate.high - estimate.value, estimate.value - estimate.low)
@@ -183,7 +189,7 @@ class _Builder:
         sections: dict[str, list[Group]] = {}
         for group in self.experiment.groups:
             others = {name: value for name, value in group.point.items() if name != axis}
-            sections.setdefault(axes.describe(others), []).append(group)
+            sections.setdefault(_equations(others), []).append(group)
         lines = []
         for section, groups in sections.items():
             found = {
@@ -207,7 +213,7 @@ class _Builder:
                 entries = [self.entry(group, cells[name])]
                 if baseline:
                     entries.append(self.ratio(group, cells[name]))
-                lines.append(Line(group.label, name, entries))
+                lines.append(Line(_equations(group.point), name, entries))
         return Float([self.unit, *([f"ratio to {baseline.executor}"] if baseline else [])], lines)
 
     def ratio(self, group: Group, cell: Cell) -> Entry:
@@ -247,6 +253,9 @@ class _Builder:
             yield "Where none is bold, no lead exceeds the model's error."
         if not self.simulated and any(map(self.reordered, groups)):
             yield "Ranks come from trials that ran together, so the first may lack the best median."
+        checked = checks.of(self.experiment.cells)
+        for name in dict.fromkeys(each.cell.executor for each in checked if each.verdict == FAIL):
+            yield f"{name} failed the check of its guarantees."
         if yardsticks := sorted({c.executor for c in self.estimates if c.is_yardstick}):
             yield f"{listed(yardsticks)} is no queue, and is not ranked."
         if sum(len(group.cells) for group in groups) > len(self.experiment.cells):
@@ -277,11 +286,11 @@ def _caption(experiment: Experiment) -> str:
     first = experiment.cells[0]
     stated = {*axes.THREAD_COUNTS, *first.spec.get("given", [])} - {*NOT_IN_CAPTION}
     fixed = axes.chosen({name: v for name, v in experiment.fixed.items() if name in stated})
-    text = f"{'Simulated' if experiment.system.simulation else 'Measured'} "
-    text += f"{experiment.metric_title} in {experiment.title}"
-    about = [f"workload {first.workload}"] if first.workload != experiment.name else []
-    if about := [*about, *filter(None, [axes.describe(fixed)])]:
-        text += f" ({', '.join(about)})"
+    kind = "Simulated" if experiment.system.simulation else "Median"
+    text = f"{kind} {experiment.metric_title} in the {experiment.name} experiment"
+    workload = f"workload {first.workload}" if first.workload != experiment.name else ""
+    if about := list(filter(None, [experiment.system.label, workload, _equations(fixed)])):
+        text += f" ({'; '.join(about)})"
     better = first.metric_info(experiment.metric)["better"]
     return text + ("." if better == "none" else f". {better.capitalize()} is better.")
 

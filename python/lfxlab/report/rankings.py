@@ -13,12 +13,11 @@ from lfxlab.report.tables import (
     heading,
     median,
     named,
+    relation,
     value,
     where,
 )
 from lfxlab.words import listed
-
-_RELATIONS = {"better": "better than", "worse": "worse than", "equivalent": "equivalent to"}
 
 
 def passed_over(group: Group, chosen: Cell, among: Sequence[Cell]) -> list[Cell]:
@@ -44,8 +43,7 @@ def _outcome(group: Group) -> str:
 def _to_baseline(match: Match | None) -> str:
     if not match:
         return units.ABSENT
-    relation = _RELATIONS.get(match.verdict, f"{match.verdict} against")
-    return f"{units.times(match.ratio)}, {relation} {match.rival.executor}"
+    return f"{units.times(match.ratio)}, {relation(match.verdict, match.rival.executor)}"
 
 
 def findings(experiments: Sequence[Experiment]) -> Table:

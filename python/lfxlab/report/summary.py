@@ -61,7 +61,7 @@ def summarise(report: Report, page: Path) -> None:
         shown = [report.overall["findings"].without("to baseline", "guarantee")]
     shown.insert(0, report.overall["fitness"])
     if report.study.subject:
-        shown.append(report.overall[comparisons.STEM].without("result", "its result"))
+        shown.append(report.overall[comparisons.STEM].without("result", "rival's result"))
     else:
         shown.append(report.overall["best-peer"].without("CPU, default / peer", "peer's guarantee"))
     shown.append(causes.table(report.experiments, last_only=True).without(causes.MEMORY))

@@ -77,6 +77,12 @@ def named(group: Group, cell: Cell) -> str:
     return group.names[cell] + (f" ({', '.join(cell.caveats)})" if cell.caveats else "")
 
 
+def relation(verdict: str, rival: str) -> str:
+    """A verdict that cannot be taken for the rival's own."""
+    words = {"better": "than", "worse": "than", "equivalent": "to", "inconclusive": "against"}
+    return f"{verdict} {words[verdict]} {rival}" if verdict in words else verdict
+
+
 def _direction(experiment: Experiment) -> str:
     better = experiment.cells[0].metric_info(experiment.metric)["better"]
     return experiment.metric_title + ("" if better == "none" else f", {better} is better")
