@@ -2,13 +2,19 @@
 
 import random
 
-from driver import trial
+from driver import FAULTY, trial
 
 BRIEF = {"seconds": 0.001, "warmup": 0}
 
 
 def search(workload, **params):
     return trial(workload=workload, **{**BRIEF, **params})["metrics"]
+
+
+def failure_with(fault, **params):
+    """Why sssp fails on a queue that mishandles the third task of its first parallel run."""
+    cell = {"workload": "sssp", "executor": FAULTY, "workers": 1, **BRIEF, **params}
+    return trial(f"--option=fault={fault}", expect="failed", **cell)["reason"]
 
 
 def answer(metrics):

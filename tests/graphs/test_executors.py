@@ -1,8 +1,8 @@
 """The searches on every executor, and on one that loses a task."""
 
 import pytest
-from driver import CPUS, FAULTY, PEERS, QUEUES, records, trial
-from searching import BRIEF, answer, search
+from driver import CPUS, PEERS, QUEUES, records
+from searching import answer, failure_with, search
 
 # No more workers than CPUs, or `ck` collapses.
 SMALL = {"graph": "uniform", "vertices": 1000, "workers": min(len(CPUS), 4), "max_work": 1e6}
@@ -20,6 +20,4 @@ def test_every_executor_finds_the_distances_again_and_again(executor):
 
 
 def test_a_lost_task_fails_the_trial():
-    flags = ["--option=fault=lose"]
-    record = trial(*flags, workload="bfs", executor=FAULTY, vertices=100, workers=1, expect="failed", **BRIEF)
-    assert "a task was lost" in record["reason"]
+    assert "a task was lost" in failure_with("lose", vertices=100)

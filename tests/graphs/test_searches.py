@@ -1,8 +1,8 @@
 """The answers of bfs and sssp, their wasted work, and their seeded graphs."""
 
 import pytest
-from driver import FAULTY, bench, trial
-from searching import BRIEF, answer, bellman_ford, random_arcs, search, write_graph
+from driver import BUILD, bench, trial
+from searching import BRIEF, answer, bellman_ford, failure_with, random_arcs, search, write_graph
 
 GRAPHS = ["grid", "uniform", "rmat"]
 
@@ -53,9 +53,18 @@ def test_a_run_that_outlasts_the_window_is_whole():
     assert metrics["tasks_per_run"] == 40000
 
 
+def test_a_run_s_time_includes_its_last_task(tmp_path):
+    # Every distance is final after the first task, but four more follow, each 2 ms late.
+    file = write_graph(tmp_path / "star.gr", 5, [(1, v, 1) for v in range(2, 6)])
+    metrics = search("bfs", file=file, executor=BUILD / "tests/graphs/dawdling.so", workers=1)
+    assert metrics["run_ns"] >= 5 * 2e6
+    assert not metrics["keyed"]
+
+
 @pytest.mark.parametrize("workload", ["bfs", "sssp"])
 def test_a_last_in_first_out_order_is_given_up(workload):
-    record = trial(workload=workload, executor="deque", vertices=10000, workers=1, max_work=3, **BRIEF)
+    cell = {"workload": workload, "executor": "deque", "vertices": 10000, "workers": 1}
+    record = trial(max_work=3, **cell, **BRIEF)
     assert record["metrics"]["gave_up"]
     for metric in "run_ns", "speedup", "work_ratio":
         assert "given up after 3 times" in record["null_reasons"][metric]
@@ -73,16 +82,17 @@ def test_a_handoff_is_unsupported():
 
 
 @pytest.mark.parametrize(
-    "fault, reason", [("replace", "wrong answer: vertex 4 was not reached"), ("repeat", "tasks were repeated")]
+    "fault, reason",
+    [("replace", "wrong answer: vertex 4 was not reached"), ("repeat", "tasks were repeated")],
 )
 def test_a_queue_that_mishandles_a_task_fails(tmp_path, fault, reason):
     file = write_graph(tmp_path / "path.gr", 9, [(v, v + 1, 5) for v in range(1, 9)])
-    flags = [f"--option=fault={fault}"]
-    record = trial(*flags, workload="sssp", file=file, executor=FAULTY, workers=1, expect="failed", **BRIEF)
-    assert reason in record["reason"]
+    assert reason in failure_with(fault, file=file)
 
 
-@pytest.mark.parametrize("vertices, arcs, farthest", [(1, 0, 0), (2, 2, 1), (7, 16, 3), (100, 360, 18)])
+@pytest.mark.parametrize(
+    "vertices, arcs, farthest", [(1, 0, 0), (2, 2, 1), (7, 16, 3), (100, 360, 18)]
+)
 def test_a_grid_has_rows_and_columns(vertices, arcs, farthest):
     metrics = search("sssp", vertices=vertices, source=1, min_weight=3, max_weight=3)
     assert metrics["graph_arcs"] == arcs

@@ -210,7 +210,7 @@ void search_runs_report(lfx_trial *trial)
     search_check_tasks(trial); /* one may have been repeated after its run */
     report_graph(trial, runs);
     lfx_report_flag(trial, "keyed", trial->submit_keyed != NULL);
-    lfx_report_flag(trial, "gave_up", runs->gave_up);
+    lfx_report_count(trial, "gave_up", runs->gave_up);
     lfx_report_count(trial, "runs", runs->count);
 
     const struct effort *effort = &runs->effort;

@@ -53,6 +53,10 @@ static size_t least_capacity(const lfx_params *params, const struct graph *graph
 static lfx_status prepare(const lfx_params *params, bool weighted, lfx_plan *plan,
                           lfx_message *message)
 {
+#ifdef LFX_SIMULATED
+    return lfx_bench_explain(message, LFX_REJECTED,
+                             "a whole search is far longer than a simulated window");
+#endif
     struct graph_recipe recipe = recipe_of(params, weighted);
     if (*recipe.path && shapes_a_graph(params, &recipe))
         return lfx_bench_explain(message, LFX_INVALID,
@@ -71,12 +75,7 @@ static lfx_status prepare(const lfx_params *params, bool weighted, lfx_plan *pla
     plan->reject = true;
     plan->least_capacity = least_capacity(params, &graph);
     plan->longest_task_ns = ((int64_t)graph.vertices + graph.arcs) * SLOWEST_STEP_NS;
-#ifdef LFX_SIMULATED
-    return lfx_bench_explain(message, LFX_REJECTED,
-                             "a whole search is far longer than a simulated window");
-#else
     return LFX_OK;
-#endif
 }
 
 static void setup(lfx_trial *trial, bool weighted)
@@ -154,7 +153,7 @@ static const lfx_metric metrics[] = {
     {"ran_in_place", "ratio", LFX_BETTER_NEITHER,
      "The share of tasks that a full queue refused, and their parent then ran itself",
      .flags = LFX_SHOW_IN_TABLE | LFX_SHOW_IN_LABEL},
-    {"gave_up", "bool", LFX_BETTER_LOWER, "A run passed max_work, so the trial has no times",
+    {"gave_up", "count", LFX_BETTER_LOWER, "1 if a run passed max_work, so the trial has no times",
      .flags = LFX_SHOW_IN_TABLE | LFX_SHOW_IN_LABEL},
     {"keyed", "bool",
      .help = "The executor was given each task's distance as its key; of lfx's queues, only those "
