@@ -71,14 +71,27 @@ static json_t *parse_capacity(struct param *param, lfx_message *error)
     return parse_text(param, error);
 }
 
+static bool is_kind_name(const char *name)
+{
+    size_t length = 0;
+    while ((unsigned char)name[length] >= ' ')
+        length++;
+    return !name[length] && length >= 1 && length <= LFX_MAX_KIND_NAME;
+}
+
 static bool parse_task_kind(json_t *entry, size_t index, struct task_kind *kind, lfx_message *error)
 {
     double weight = 1, cpu_ns = 0, sleep_ns = 0;
+    const char *name = NULL;
     json_error_t problem;
-    if (json_unpack_ex(entry, &problem, JSON_STRICT, "{s?F s?F s?F}", "weight", &weight, "cpu_ns",
-                       &cpu_ns, "sleep_ns", &sleep_ns) != 0)
-        return complain(error, "tasks[%zu] takes the numbers weight, cpu_ns and sleep_ns: %s",
+    if (json_unpack_ex(entry, &problem, JSON_STRICT, "{s?F s?F s?F s?s}", "weight", &weight,
+                       "cpu_ns", &cpu_ns, "sleep_ns", &sleep_ns, "name", &name) != 0)
+        return complain(error,
+                        "tasks[%zu] takes the numbers weight, cpu_ns and sleep_ns, and a name: %s",
                         index, problem.text);
+    if (name && !is_kind_name(name))
+        return complain(error, "tasks[%zu]: name must be one line of 1 to %d bytes", index,
+                        LFX_MAX_KIND_NAME);
     if (weight <= 0 || weight > 1e15)
         return complain(error, "tasks[%zu]: weight must be above 0 and at most 1e15", index);
     if (cpu_ns < 0 || cpu_ns > LONGEST_TASK_NS || sleep_ns < 0 || sleep_ns > LONGEST_TASK_NS)
@@ -88,16 +101,29 @@ static bool parse_task_kind(json_t *entry, size_t index, struct task_kind *kind,
     return true;
 }
 
+/* The presets are the service times of Perséphone (Demoulin et al., SOSP 2021). */
+static const char *preset_or(const char *text)
+{
+    if (strcmp(text, "high-bimodal") == 0)
+        return "[{\"name\": \"short\", \"weight\": 50, \"cpu_ns\": 1000},"
+               " {\"name\": \"long\", \"weight\": 50, \"cpu_ns\": 100000}]";
+    if (strcmp(text, "extreme-bimodal") == 0)
+        return "[{\"name\": \"short\", \"weight\": 99.5, \"cpu_ns\": 500},"
+               " {\"name\": \"long\", \"weight\": 0.5, \"cpu_ns\": 500000}]";
+    return text;
+}
+
 static json_t *parse_tasks(const char *text, struct task_mix *mix, lfx_message *error)
 {
     json_error_t problem;
-    json_t *array = json_loads(text, JSON_REJECT_DUPLICATES, &problem);
+    json_t *array = json_loads(preset_or(text), JSON_REJECT_DUPLICATES, &problem);
     bool valid = true;
     mix->count = json_array_size(array);
     if (!array)
-        valid = complain(error, "tasks is not JSON: %s", problem.text);
-    else if (!json_is_array(array) || mix->count > MAX_TASK_KINDS)
-        valid = complain(error, "tasks must be an array of at most %d objects", MAX_TASK_KINDS);
+        valid =
+            complain(error, "tasks is not JSON, high-bimodal or extreme-bimodal: %s", problem.text);
+    else if (!json_is_array(array) || mix->count > LFX_MAX_KINDS)
+        valid = complain(error, "tasks must be an array of at most %d objects", LFX_MAX_KINDS);
     for (size_t i = 0; valid && i < mix->count; i++)
         valid = parse_task_kind(json_array_get(array, i), i, &mix->kinds[i], error);
     if (valid)

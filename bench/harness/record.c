@@ -32,6 +32,7 @@ static void add_figures(json_t *record, const struct cell *cell, const struct ou
     if (outcome->status != TRIAL_OK) {
         json_object_set_new(record, "histogram", json_null());
         json_object_del(record, "curve");
+        json_object_del(record, "kinds");
         json_object_del(record, "slices");
         json_object_del(record, "queue_bytes");
     }
@@ -95,3 +96,5 @@ json_t *cell_record(const struct cell *cell, const struct outcome *outcome)
         json_object_set_new(record, "expected_s", json_real(expected_seconds(cell)));
     return record;
 }
+
+#include "harness/kinds.c" /* NOLINT(bugprone-suspicious-include) */

@@ -35,7 +35,8 @@ static const lfx_parameter parameters[MAX_STANDARD_PARAMETERS] = {
     {"distribution", "fixed", "How the work, but not the sleep, varies around its mean",
      CHOICE("fixed", "exponential")},
     {"tasks", "[]",
-     "A mix in place of task_ns: a JSON array of up to 64 {\"weight\", \"cpu_ns\", \"sleep_ns\"}",
+     "A mix in place of task_ns: high-bimodal, extreme-bimodal, or a JSON array of up to 64 "
+     "{\"name\", \"weight\", \"cpu_ns\", \"sleep_ns\"}",
      .type = PARAMETER_TASKS},
     {"work_rate", "0",
      "Steps of work in a nanosecond, to repeat another trial's calibration; 0 measures it",

@@ -61,7 +61,7 @@ void work_set_length(struct work *work, int64_t task_ns)
     atomic_store_explicit(&work->steps, steps_in(work, task_ns), memory_order_relaxed);
 }
 
-struct task_kind work_draw(const struct work *work, uint64_t id)
+lfx_task_shape work_draw(const struct work *work, uint64_t id)
 {
     uint64_t bits = lfx_scramble(id ^ work->key);
     double rest = lfx_unit_interval(bits) * work->total_weight;
@@ -69,11 +69,18 @@ struct task_kind work_draw(const struct work *work, uint64_t id)
     while (index + 1 < work->mix.count && rest >= work->mix.kinds[index].weight)
         rest -= work->mix.kinds[index++].weight;
 
-    struct task_kind kind = work->mix.kinds[index];
+    lfx_task_shape task = {index, work->mix.kinds[index].cpu_ns, work->mix.kinds[index].sleep_ns};
     if (work->exponential)
-        kind.cpu_ns =
-            (int64_t)(0.5 - log(lfx_unit_interval(lfx_scramble(bits))) * (double)kind.cpu_ns);
-    return kind;
+        task.cpu_ns =
+            (int64_t)(0.5 - log(lfx_unit_interval(lfx_scramble(bits))) * (double)task.cpu_ns);
+    return task;
+}
+
+void work_perform_shape(const struct work *work, const lfx_task_shape *task)
+{
+    take_steps(steps_in(work, task->cpu_ns));
+    if (task->sleep_ns)
+        lfx_bench_sleep(task->sleep_ns);
 }
 
 void work_perform(const struct work *work, uint64_t id)
@@ -82,8 +89,6 @@ void work_perform(const struct work *work, uint64_t id)
         take_steps(atomic_load_explicit(&work->steps, memory_order_relaxed));
         return;
     }
-    struct task_kind kind = work_draw(work, id);
-    take_steps(steps_in(work, kind.cpu_ns));
-    if (kind.sleep_ns)
-        lfx_bench_sleep(kind.sleep_ns);
+    lfx_task_shape task = work_draw(work, id);
+    work_perform_shape(work, &task);
 }

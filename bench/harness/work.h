@@ -5,14 +5,12 @@
 #include <lfx/bench.h>
 #include <stdatomic.h>
 
-enum { MAX_TASK_KINDS = 64 };
-
 struct task_mix {
     size_t count;
     struct task_kind {
         double weight;
         int64_t cpu_ns, sleep_ns;
-    } kinds[MAX_TASK_KINDS];
+    } kinds[LFX_MAX_KINDS];
 };
 
 /* What the parameters ask for. */
@@ -48,8 +46,9 @@ static inline bool work_is_empty(const struct work *work)
 void work_set_length(struct work *work, int64_t task_ns);
 
 /* What the task `id` does. It depends on the seed and the id alone. */
-struct task_kind work_draw(const struct work *work, uint64_t id);
+lfx_task_shape work_draw(const struct work *work, uint64_t id);
 
 void work_perform(const struct work *work, uint64_t id);
+void work_perform_shape(const struct work *work, const lfx_task_shape *task);
 
 #endif

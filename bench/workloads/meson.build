@@ -12,11 +12,13 @@ workload_files = {
   'pingpong.c': ['pingpong'],
   'compress.c': ['compress'],
   'floor.c': ['floor'],
+  'replay.c': ['replay'],
 }
 
 # The further files that a workload needs.
 workload_parts = {
-  'openloop': ['schedule.c'],
+  'openloop': ['offering.c', 'schedule.c'],
+  'replay': ['microseconds.c', 'offering.c', 'playback.c', 'schedule.c', 'sheet.c', 'trace.c'],
   'queue': ['queue_delay.c', 'queue_items.c', 'queue_loops.c', 'queue_report.c'],
   'order': ['order_log.c', 'order_replay.c', 'order_run.c'],
 }

@@ -53,12 +53,14 @@ void log_rejected(struct task_log *tasks, const struct schedule *schedule, int64
     tasks->rejected[bin_of(schedule, due_ns)]++;
 }
 
-void log_finished(struct task_log *tasks, const struct schedule *schedule, int64_t due_ns,
+bool log_finished(struct task_log *tasks, const struct schedule *schedule, int64_t due_ns,
                   int64_t now)
 {
     tasks->finished[bin_of(schedule, now)]++;
-    if (in_window(schedule, due_ns) && now <= schedule->deadline_ns)
+    bool counts = in_window(schedule, due_ns) && now <= schedule->deadline_ns;
+    if (counts)
         lfx_histogram_add(tasks->latencies, now - due_ns);
+    return counts;
 }
 
 void log_merge(struct task_log *into, const struct task_log *from)

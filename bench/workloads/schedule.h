@@ -1,5 +1,5 @@
 /*
- * The arithmetic of `openloop`: when tasks are due, and what became of them. It reads no clock.
+ * The arithmetic of an open loop: when tasks are due, and what became of them. It reads no clock.
  * Times are nanoseconds from the start of the schedule.
  */
 #ifndef BENCH_SCHEDULE_H
@@ -43,7 +43,8 @@ struct task_log {
 void log_due(struct task_log *tasks, const struct schedule *schedule, int64_t due_ns);
 void log_sent(struct task_log *tasks, const struct schedule *schedule, int64_t due_ns, int64_t now);
 void log_rejected(struct task_log *tasks, const struct schedule *schedule, int64_t due_ns);
-void log_finished(struct task_log *tasks, const struct schedule *schedule, int64_t due_ns,
+/* Whether its latency counts: it was due in the window, and finished by the deadline. */
+bool log_finished(struct task_log *tasks, const struct schedule *schedule, int64_t due_ns,
                   int64_t now);
 void log_merge(struct task_log *into, const struct task_log *from);
 

@@ -1,4 +1,4 @@
-foreach name : ['harness', 'histogram', 'meter', 'queue_items', 'order_replay', 'schedule']
+foreach name : ['harness', 'histogram', 'meter', 'queue_items', 'order_replay', 'schedule', 'trace']
   test(
     name,
     executable('test_' + name, 'test_@0@.c'.format(name), link_with: bench_workloads, dependencies: [harness_dep, cmocka]),
@@ -70,7 +70,7 @@ bench_test_modules += executable(
   include_directories: [public_include, harness_include],
 )
 
-bench_suites = ['command', 'faults', 'order', 'output', 'plugins', 'queue', 'terms', 'turns', 'validity', 'workloads']
+bench_suites = ['command', 'faults', 'order', 'output', 'plugins', 'queue', 'terms', 'traces', 'turns', 'validity', 'workloads']
 if lfx_python != '' and not meson.is_cross_build()
   foreach name : bench_suites + (jdk.found() ? ['jdk'] : [])
     test(

@@ -61,7 +61,8 @@ TEST(a_mix_follows_its_weights)
     assert_near(work.mean_cpu_ns, 6800, 1e-9);
     int sleepers = 0;
     for (uint64_t number = 1; number <= 100000; number++) {
-        struct task_kind kind = work_draw(&work, lfx_id(0, number));
+        lfx_task_shape kind = work_draw(&work, lfx_id(0, number));
+        assert_int_equal(kind.kind, kind.sleep_ns > 0);
         assert_int_equal(kind.cpu_ns, kind.sleep_ns ? 50000 : 2000);
         sleepers += kind.sleep_ns > 0;
     }

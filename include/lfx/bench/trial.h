@@ -379,6 +379,43 @@ LFX_BENCH_API void lfx_report_latencies(lfx_trial *trial, const lfx_histogram *h
 LFX_BENCH_API void lfx_report_curve_point(lfx_trial *trial, int64_t task_ns, double tasks_per_s,
                                           double efficiency);
 
+/* ---- Kinds of task, each with its own latency and slowdown */
+
+#define LFX_MAX_KINDS 64
+#define LFX_MAX_KIND_NAME 100 /* bytes */
+
+/* A task's service time is its work and its sleep. Its slowdown is its latency over that. */
+typedef struct lfx_task_shape {
+    size_t kind;
+    int64_t cpu_ns, sleep_ns;
+} lfx_task_shape;
+
+/* Of the synthetic work: the entries of `tasks`, 1 for `task_ns`, and 0 if tasks are empty. */
+LFX_BENCH_API size_t lfx_trial_kinds(const lfx_trial *trial);
+LFX_BENCH_API const char *lfx_trial_kind_name(const lfx_trial *trial, size_t kind);
+/* What lfx_trial_work does for the task `id`. */
+LFX_BENCH_API lfx_task_shape lfx_trial_task_shape(const lfx_trial *trial, uint64_t id);
+
+/* Works and then sleeps for lengths of the workload's own. Its plan must say `needs_work_rate`. */
+LFX_BENCH_API void lfx_trial_perform(const lfx_trial *trial, const lfx_task_shape *task);
+
+/* One thread fills each log, with tasks of a kind below `kinds`, and they are merged afterwards. */
+typedef struct lfx_kind_log lfx_kind_log;
+
+/* An empty one, freed with the trial. */
+LFX_BENCH_API lfx_kind_log *lfx_trial_kind_log(lfx_trial *trial, size_t kinds);
+LFX_BENCH_API void lfx_kind_log_offered(lfx_kind_log *log, const lfx_task_shape *task);
+LFX_BENCH_API void lfx_kind_log_finished(lfx_kind_log *log, const lfx_task_shape *task,
+                                         int64_t latency_ns);
+LFX_BENCH_API void lfx_kind_log_merge(lfx_kind_log *into, const lfx_kind_log *from);
+
+/*
+ * Stores each kind's figures in the record, and gives those of slowdown_p50, slowdown_p99 and
+ * slowdown_p999 that the workload has. A task that was offered and not finished is missed.
+ */
+LFX_BENCH_API void lfx_report_kinds(lfx_trial *trial, const lfx_kind_log *log,
+                                    const char *const *names);
+
 #ifdef __cplusplus
 }
 #endif
