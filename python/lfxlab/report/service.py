@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 
 from lfxlab import samples, stats
 from lfxlab.catalog import is_wait_option
@@ -12,6 +13,7 @@ from lfxlab.words import plural
 
 LATENCY = "p99_ns"
 COST = "pool_cpu_cores"
+PASSES = "trace_passes"
 # What the user can choose. Every other axis describes the load, and gets an answer of its own.
 SETTINGS = ("wait", "capacity", "workers", "pin", "worker_cpus")
 TOO_FEW = "too few samples for a p99"
@@ -178,6 +180,28 @@ def _choose(candidates: list[Candidate]) -> tuple[Candidate | None, str, str]:
     return default, "No measurable difference: keep the default", detail
 
 
+def _plays_a_trace(cell: Cell) -> bool:
+    return PASSES in cell.workload_info.get("metrics", [])
+
+
+def _load(experiment: Experiment, cell: Cell) -> str:
+    varied = [name for name in experiment.varying if not _is_setting(name)]
+    if not _plays_a_trace(cell):
+        return f"at {axes.describe(axes.pick(cell.params, ['rate', *varied]))}"
+    trace = PurePath(cell.params.get("file") or "the built-in synthetic trace").name
+    named = [name for name in ("speed", *varied) if name != "file"]
+    return f"on {trace} at {axes.describe(axes.pick(cell.params, named))}"
+
+
+def _coverage(cells: list[Cell]) -> str:
+    """An answer for a part of a trace must not pass for one about all of it."""
+    least = min((passes for cell in cells for passes in cell.values(PASSES)), default=1)
+    if least >= 1:
+        return ""
+    share = f"{min(100 * least, 99.9):.3g}%"
+    return f" The window held only {share} of the trace's tasks. Raise seconds to play them all."
+
+
 def _answer(experiment: Experiment, cells: list[Cell], limit: float) -> Answer:
     named = ["wait", *filter(_is_setting, experiment.varying)]
     candidates = [
@@ -196,10 +220,10 @@ def _answer(experiment: Experiment, cells: list[Cell], limit: float) -> Answer:
         detail = f"{detail.strip()} The queue declares: {guarantee(choice.cell)}."
         if len(choice.cell.ok) < stats.MIN_TRIALS:
             detail += f" This is exploratory: it rests on under {stats.MIN_TRIALS} trials."
-    load = ["rate", *(name for name in experiment.varying if not _is_setting(name))]
+    detail += _coverage(cells)
     question = (
         f"Least CPU for a p99 within {units.quantity(limit, 'ns', digits=6)} "
-        f"at {axes.describe(axes.pick(cells[0].params, load))} ({experiment.title})"
+        f"{_load(experiment, cells[0])} ({experiment.title})"
     )
     code = _c_configuration(choice.cell) if choice else ""
     return Answer(question, headline, detail, code, candidates, label_of(cells))
@@ -209,7 +233,11 @@ def answers(experiments: Sequence[Experiment]) -> list[Answer]:
     found = []
     for experiment in experiments:
         limit = experiment.cells[0].manifest.get("p99_limit_ns")
-        cells = [cell for cell in experiment.cells if cell.queue_info and "rate" in cell.params]
+        cells = [
+            cell
+            for cell in experiment.cells
+            if cell.queue_info and ("rate" in cell.params or _plays_a_trace(cell))
+        ]
         if limit is None or not cells:
             continue
         load = [name for name in experiment.varying if not _is_setting(name)]

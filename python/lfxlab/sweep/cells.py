@@ -40,6 +40,7 @@ class CellPlan:
     slices: int = 0
     whole_because: str | None = None
     cpus_in_use: tuple[int, ...] = ()
+    warnings: list[str] = field(default_factory=list, compare=False)
 
     @property
     def is_baseline(self) -> bool:

@@ -177,8 +177,12 @@ def _doubts(job: Job, earlier: store.Result | None) -> list[str]:
     gauged = earlier.manifest["rates"] if earlier else {}
     rated = rates.apply([copy(cell) for cell in job.cells], gauged)
     lines = shortage.warnings(rated, job.is_simulated)
+    lines += dict.fromkeys(
+        f"warning: {cell.experiment.name}: {text}" for cell in job.cells for text in cell.warnings
+    )
     if job.plan.p99_limit_ns and not any(
-        "rate" in each.workload["parameters"] for each in job.plan.experiments
+        "rate" in each.workload["parameters"] or "trace_passes" in each.workload.get("metrics", [])
+        for each in job.plan.experiments
     ):
         lines.append("warning: p99_limit_ns will get no answer: it needs a workload with a rate")
     return lines

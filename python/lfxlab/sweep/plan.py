@@ -9,7 +9,7 @@ from typing import Any
 from lfxlab import catalog as declared
 from lfxlab.errors import UsageError, located, unknown
 from lfxlab.store import Json
-from lfxlab.sweep import conditions, plugins, size, technique, values, workloads
+from lfxlab.sweep import conditions, plugins, size, technique, traces, values, workloads
 from lfxlab.sweep.conditions import Axes
 from lfxlab.sweep.executors import NO_EXECUTOR, Executor, ExecutorFinder
 from lfxlab.sweep.machine import Topology
@@ -77,7 +77,7 @@ def parse(
     with located("--set"):
         overrides = values.settings(overrides)
     reader = _Reader(request, overrides, loaded, catalog, topology)
-    top = values.settings(request.file.table)
+    top = traces.substituted(values.settings(request.file.table), overrides)
     reader.learn_parameters(top)
     reader.check_keys(top, SWEEP_KEYS)
     with located("--set"):

@@ -24,6 +24,7 @@ TURN_S = 0.0008
 PAGE_DRAW_S = 0.005
 
 READINGS_A_SIDE = 7
+WARNING = "lfx-bench: warning: "
 
 
 def now() -> str:
@@ -45,6 +46,8 @@ def dry_run(bench: Path, cell: CellPlan) -> None:
         if plugin := cell.executor.plugin:  # lfx-bench knows it by a path, perhaps in the cache
             cell.unsupported = record["reason"].replace(str(plugin.library), cell.executor.name)
         return
+    lines = outcome.printed.splitlines()
+    cell.warnings = [line.removeprefix(WARNING) for line in lines if line.startswith(WARNING)]
     cell.slices = (record.get("slicing") or {}).get("count", 0)
     cell.whole_because = record.get("whole_because")
     if "cpus_in_use" in record:

@@ -18,6 +18,7 @@ TERM = re.compile(
     r"(?:(?P<times>\d{1,6})\*)?(?P<name>cpus|cores|packages)"
     r"(?:/(?P<over>[1-9]\d{0,5}))?(?P<plus>[+-]\d{1,6})?"
 )
+PRESET = re.compile(r"[A-Za-z][\w-]*")
 CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 RATIO = re.compile(r"\s*([1-9]\d{0,5})\s*:\s*([1-9]\d{0,5})\s*")
 
@@ -151,7 +152,7 @@ def distinct(items: list[Any]) -> list[Any]:
 def axis(key: str, value: Any, parameter: Json, topology: Topology, base: Path) -> list[Any]:
     """The distinct values that a sweep file gives a parameter."""
     items = listed(key, value)
-    if parameter["type"] == "tasks" and not isinstance(items[0], list):
+    if parameter["type"] == "tasks" and not isinstance(items[0], list | str):
         items = [items]  # one mix is already a list
     values: list[Any] = []
     for item in items:
@@ -205,14 +206,18 @@ def _value(key: str, item: Any, parameter: Json) -> Any:
             return item
 
 
-def _mix(key: str, item: Any) -> list[Json]:
-    """A task mix's shape. Its keys and limits are lfx-bench's to judge."""
+def _mix(key: str, item: Any) -> list[Json] | str:
+    """A task mix's shape, or a preset's name. The rest is lfx-bench's to judge."""
+    if isinstance(item, str) and PRESET.fullmatch(item.strip()):
+        return fold(item).replace("_", "-")
     if not isinstance(item, list) or not all(isinstance(kind, dict) for kind in item):
         raise wrong(key, "a list of tables such as [{weight = 90, cpu_ns = 2000}]", item)
     mix = [folded(kind) for kind in item]
     for kind in mix:
         for name, value in kind.items():
-            if number(f"{name} in {key}", value).is_integer():
+            if name == "name":
+                kind[name] = text(f"name in {key}", value)
+            elif number(f"{name} in {key}", value).is_integer():
                 kind[name] = int(value)
     return mix
 
