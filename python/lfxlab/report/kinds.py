@@ -12,7 +12,7 @@ from lfxlab.stats import Estimate
 from lfxlab.store import Json
 
 STEM = "kinds"
-TRIALS_STEM = "kinds-trials"
+TRIALS = "trials-by-kind.csv"
 # The figures that the table shows, each with its heading and its unit.
 _SHOWN = {
     "p50_ns": ("p50 latency", "ns"),
@@ -22,6 +22,7 @@ _SHOWN = {
     "slowdown_p99": ("p99 slowdown", ""),
     "slowdown_p999": ("p99.9 slowdown", ""),
 }
+NOT_ON_PAPER = ("tasks", "service time", "p50 latency", "p99.9 latency", "p99.9 slowdown")
 _COUNTED = ("offered", "missed", "service_ns")
 
 
