@@ -89,7 +89,8 @@ class Experiment:
     @property
     def cpu_metric(self) -> str:
         """An open loop's generator is busy whatever the pool does, so it is left out."""
-        return "pool_cpu_cores" if "rate" in self.cells[0].params else "cpu_cores"
+        is_open = "rate" in self.cells[0].params or self.cells[0].workload == "replay"
+        return "pool_cpu_cores" if is_open else "cpu_cores"
 
     @property
     def fixed(self) -> Json:

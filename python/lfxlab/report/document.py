@@ -17,6 +17,7 @@ from lfxlab.report import (
     escape,
     findings,
     fitness,
+    kinds,
     methods,
     paper,
     rankings,
@@ -41,6 +42,7 @@ TOO_WIDE_FOR_PAPER = {
     "findings": ("to baseline", "CPU"),
     "best-peer": ("CPU, default / peer", "peer's guarantee", "peers in the race"),
     comparisons.STEM: ("which is",),
+    kinds.STEM: kinds.NOT_ON_PAPER,
     "terms": ("options", "wait options", "built with"),
     causes.STEM: (causes.MEMORY, causes.SHARING),
 }
@@ -87,6 +89,7 @@ def build(study: Study, figures_file: Path | None = None) -> Report:
         "terms": terms.table(experiments),
         checks.STEM: checks.table(experiments),
         causes.STEM: causes.table(experiments),
+        kinds.STEM: kinds.table(experiments),
     }
     found = findings.of(experiments)
     return Report(
@@ -207,6 +210,8 @@ def _write(folder: _Folder, report: Report) -> list[Path]:
         records.write_trials(path, report.study)
     with folder.file("summary.csv") as path:
         records.write_summary(path, report.study, report.experiments)
+    if by_kind := list(kinds.trial_records(report.study.cells)):
+        folder.write_csv(kinds.TRIALS, by_kind)
     stems = _write_tables(folder, report)
     printed = _write_paper_tables(folder, report, stems)
     figures = _write_figures(folder, report)

@@ -173,7 +173,8 @@ def _in_group(group: Group) -> Iterator[str]:
                 yield f"{cell.executor} takes only {listed(ends)}, which is the easier job."
     yield from _differing("Rank error and delay are", ran, _ranked_by)
     tbb = [cell for cell in ran if cell.catalog_name == "tbb" and not _slack(cell)]
-    if any(kind.get("sleep_ns") for cell in tbb for kind in cell.params.get("tasks") or []):
+    mixes = [mix for cell in tbb if isinstance(mix := cell.params.get("tasks"), list)]
+    if any(kind.get("sleep_ns") for mix in mixes for kind in mix):
         yield "tbb's workers had a timer slack of 1 ns and others 50 µs, so its tasks slept less."
     if absent := [c for c in group.cells if c.peer_info and not c.ok and c.trials]:
         if absent[0].system.simulation:
