@@ -23,7 +23,7 @@ from lfxlab.errors import UsageError
 from lfxlab.report import document, study
 from lfxlab.report.anonymous import Scrubber
 from lfxlab.report.command import write_report
-from lfxlab.report.figures.chart import boundaries
+from lfxlab.report.figures.panels import boundaries
 
 AWKWARD = '=<b>é$x_1$ 5% \\input{a}|"[#&~^'
 
@@ -241,7 +241,7 @@ def test_a_mistake_in_a_figures_file_is_named(tmp_path, line, words):
 def test_a_quoted_number_narrows_a_figure_as_the_number_does(tmp_path):
     (tmp_path / "f.toml").write_text('[[figure]]\nx = "workers"\nwhere = { workers = [1, "2"] }')
     report = document.build(study.load([small().run().write(tmp_path)]), tmp_path / "f.toml")
-    assert {point.x for point in report.custom[0].points} == {1, 2}
+    assert {point.x for point in report.figures.custom[0].points} == {1, 2}
 
 
 def unpack(archive):

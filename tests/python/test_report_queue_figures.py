@@ -8,7 +8,6 @@ from test_report_findings import build
 
 from lfxlab.errors import UsageError
 from lfxlab.report.figures import draw, plan
-from lfxlab.report.figures.spec import Spec
 
 # Speed in millions a second, and rank error.
 TRUTH = {"linked": (5, 0), "ring": (5, 0), "steal run=2": (20, 3), "steal run=128": (80, 900)}
@@ -35,7 +34,7 @@ def only(report, kind):
 
 
 def texts(chart):
-    svg = ElementTree.fromstring(draw.images(chart, {})["svg"])
+    svg = ElementTree.fromstring(draw.images(chart)["svg"])
     return [node.text for node in svg.iterfind(".//{*}text")]
 
 
@@ -54,14 +53,15 @@ def test_speed_is_drawn_against_rank_error_with_variants_joined_and_room_for_0(t
 
 
 def test_any_metric_can_be_the_x_of_a_users_figure(tmp_path):
-    experiments = build(tmp_path, relaxed()).experiments
-    chart = plan.custom(Spec("mine", x="cpu_cores", labels={"steal run=2": "eager"}), experiments)
+    report = build(tmp_path, relaxed())
+    custom = plan.Planner(report.study, report.experiments, {}).custom
+    chart = custom({"name": "mine", "x": "cpu_cores", "labels": {"steal run=2": "eager"}})
     assert chart.spec.kind == "tradeoff" and "eager" in texts(chart)
-    assert plan.custom(Spec("mine", kind="tradeoff"), experiments).spec.x == "rank_error_mean"
+    assert custom({"name": "mine", "kind": "tradeoff"}).spec.x == "rank_error_mean"
     with pytest.raises(UsageError, match="metric 'workers'"):
-        plan.custom(Spec("mine", kind="tradeoff", x="workers"), experiments)
+        custom({"name": "mine", "kind": "tradeoff", "x": "workers"})
     with pytest.raises(UsageError, match='bytes = "on"'):
-        plan.custom(Spec("mine", kind="memory"), experiments)
+        custom({"name": "mine", "kind": "memory"})
 
 
 def test_memory_is_the_median_over_trials_at_common_instants(tmp_path):

@@ -15,6 +15,7 @@ from lfxlab.sweep.machine import user
 _PATH = re.compile(r"""(?:(?<![\w/.~])|(?<=-[A-Z]))(?:~\w*|\.\.)?/[^\s'"=:,;]+""")
 # A compiler's option that a path may follow with no space.
 _OPTION = r"-(?:[ILB]|isystem|isysroot|iquote|idirafter|include|imacros)"
+_KEY = re.compile(r"(?<![\w-])[\w-]+(?=\s*=)")
 # Such as "1..cpus/2", which has a slash and is no path.
 _THREAD_COUNT = re.compile(r"(?:cpus|cores|packages|[\d\s.*/+-])+", re.I)
 # Values that lfx chose, and that its readers depend on.
@@ -58,6 +59,14 @@ def _paths_in_toml(text: str) -> Iterator[str]:
             yield from _paths_in(token.strip("\"'"))
 
 
+def _figure_texts(manifest: Json) -> Iterator[str]:
+    """A label such as "M ops/s" has a slash, and is no path."""
+    stored = manifest.get("figures", {})
+    for table in [stored.get("figures", {}), *stored.get("figure", [])]:
+        for text in _strings([value for key, value in table.items() if key.lower() != "style"]):
+            yield from (text, text.replace("\\", "\\\\"))
+
+
 def _known_paths(manifest: Json) -> Iterator[str]:
     """Paths that stand alone somewhere, and so can be recognised in spite of their spaces."""
     yield manifest["build"].get("library_path") or ""
@@ -70,7 +79,8 @@ def _known_paths(manifest: Json) -> Iterator[str]:
         words += _strings([batch.get(key) for key in ("overrides", "override_flags", "added")])
         for word in words:
             yield from _paths_in(re.sub(r"^(?:--set=)?[\w.]+=", "", word))
-        yield from _paths_in_toml(batch["sweep_text"])
+        texts = set(_figure_texts(manifest))
+        yield from (path for path in _paths_in_toml(batch["sweep_text"]) if path not in texts)
 
 
 class Scrubber:
@@ -94,6 +104,10 @@ class Scrubber:
             rf"(?<![^\W_])(?:{'|'.join(longest_first) or '(?!)'})(?![^\W_])", re.I
         )
 
+        self.executors = {
+            c["executor"].lower() for m in manifests for c in m["cells"].values() if c["executor"]
+        }
+
         paths = {path for manifest in manifests for path in _known_paths(manifest) if "/" in path}
         paths = {path for path in paths if not _THREAD_COUNT.fullmatch(path)}
         folders = {str(PurePosixPath(path).parent) for path in paths} - {"/", "."}
@@ -108,13 +122,16 @@ class Scrubber:
 
     def toml(self, text: str) -> str:
         """Comments go altogether, since they may say anything."""
-        return toml.TOKEN.sub(lambda t: "" if t[0].startswith("#") else self.text(t[0]), text)
+        text = toml.TOKEN.sub(lambda t: "" if t[0].startswith("#") else self.text(t[0]), text)
+        # A figure has executors' names as bare keys.
+        return _KEY.sub(lambda k: self.text(k[0]) if k[0].lower() in self.executors else k[0], text)
 
     def data(self, value: Any, key: str = "") -> Any:
         if key in _VERBATIM:
             return value
         if isinstance(value, dict):
             named = key in ("hashes", "targets", "samples", "techniques", "precision")
+            named |= key.lower() in ("styles", "labels", "colors", "markers", "dashes")
             return {self.text(k) if named else k: self.data(v, k) for k, v in value.items()}
         if isinstance(value, list):
             return [self.data(inner) for inner in value]

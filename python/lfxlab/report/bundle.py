@@ -10,6 +10,7 @@ from pathlib import Path
 from lfxlab import files, store
 from lfxlab.report import document, simulation, study
 from lfxlab.report.anonymous import Scrubber
+from lfxlab.report.figures import request
 from lfxlab.report.render import render
 from lfxlab.store import Json, Result
 
@@ -57,7 +58,9 @@ def _batches(manifest: Json, folder: Path) -> list[Json]:
     for batch in manifest["batches"]:
         last = batch is manifest["batches"][-1]
         name = "sweep.toml" if last else f"sweep-batch-{int(batch['batch'])}.toml"
-        (folder / name).write_text(batch["sweep_text"], encoding="utf-8")
+        styles = manifest.get(request.STORED, {}).get("styles", {})
+        text = request.with_styles_in(folder, batch["sweep_text"], styles)
+        (folder / name).write_text(text, encoding="utf-8")
         words = ["lfx", "sweep", f"{folder.name}/{name}", *options]
         words += [word for override in batch["overrides"] for word in ("--set", override)]
         if batch["shard"]:
@@ -101,8 +104,11 @@ def _assemble(source: study.Study, root: Path, anonymous: bool, figures: Path | 
     command = ["lfx", "report", *names, "--out", "report"]
     if figures:
         text = figures.read_text(encoding="utf-8-sig")
+        styles = request.load(figures).styles
+        if scrubber:
+            text, styles = scrubber.toml(text), scrubber.data(styles, "styles")
         figures = root / "figures.toml"
-        figures.write_text(scrubber.toml(text) if scrubber else text, encoding="utf-8")
+        figures.write_text(request.with_styles_in(root, text, styles), encoding="utf-8")
         command += ["--figures", figures.name]
     subject = scrubber.text(source.chosen) if scrubber and source.chosen else source.chosen
     if subject:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lfxlab import files, store
-from lfxlab.errors import located
 from lfxlab.report import (
     axes,
     by_state,
@@ -28,8 +27,7 @@ from lfxlab.report import (
     units,
 )
 from lfxlab.report.analysis import Experiment, analyse
-from lfxlab.report.figures import draw, plan, spec, style
-from lfxlab.report.figures.chart import Chart
+from lfxlab.report.figures import draw, plan
 from lfxlab.report.findings import Finding
 from lfxlab.report.render import render
 from lfxlab.report.study import Study, label_of
@@ -64,16 +62,11 @@ class Report:
     results: list[Table]  # one for each experiment
     overall: dict[str, Table]
     figures: plan.Plan
-    custom: list[Chart]
 
 
 def build(study: Study, figures_file: Path | None = None) -> Report:
-    specs = spec.load(figures_file) if figures_file else []
     experiments = analyse(study)
-    custom = []
-    for wanted in specs:
-        with located(f"{figures_file}, figure {wanted.name!r}"):
-            custom.append(plan.custom(wanted, experiments))
+    figures = plan.make(study, experiments, figures_file)
     assessed = [fitness.assess(system, experiments) for system in study.systems]
     overall = {
         "findings": (rankings.simulated_findings if study.label else rankings.findings)(
@@ -106,8 +99,7 @@ def build(study: Study, figures_file: Path | None = None) -> Report:
         closing=findings.closing(found),
         results=[tables.results(each).labelled(label_of(each.cells)) for each in experiments],
         overall={stem: table.labelled(study.label) for stem, table in overall.items()},
-        figures=plan.automatic(experiments),
-        custom=custom,
+        figures=figures,
     )
 
 
@@ -178,14 +170,13 @@ def _write_paper_tables(folder: _Folder, report: Report, stems: list[str]) -> di
 
 
 def _write_figures(folder: _Folder, report: Report) -> list[store.Json]:
-    styles = style.for_executors(report.study)
     taken: set[str] = set()
     shown: list[store.Json] = []
-    for number, chart in enumerate([*report.custom, *report.figures.charts]):
+    for number, chart in enumerate([*report.figures.custom, *report.figures.charts]):
         stem = f"figures/{escape.file_stem(chart.spec.name, taken)}"
         # A user's own figures outlive a later report that is run without --figures.
-        listed = number >= len(report.custom)
-        images = draw.images(chart, styles)
+        listed = number >= len(report.figures.custom)
+        images = draw.images(chart)
         for suffix, image in images.items():
             with folder.file(f"{stem}.{suffix}", listed) as path:
                 path.write_bytes(image)

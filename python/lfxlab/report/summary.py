@@ -54,6 +54,8 @@ def summarise(report: Report, page: Path) -> None:
     if short := tables.short_of_samples(report.experiments):
         say(screen, "Some values are missing", "bold yellow")
         _bullets(screen, short)
+    for line in report.figures.undrawn:
+        say(screen, line, "bold yellow")
     shown = [table.without("CPU per task", "trials") for table in report.results]
     if report.answers:
         shown = [tables.candidates(answer) for answer in report.answers]

@@ -209,7 +209,8 @@ def _prepare(args: argparse.Namespace, asked: Request, simulation: Simulation | 
             raise UsageError(f"{NO_SOURCE}, to --add or --set. In the file, write them as `flags`")
         if simulation:
             parsed = simulation.adapted(parsed, overrides)
-        chosen = cells.shard(cells.expand(parsed, catalog, topology), *(asked.shard or (0, 1)))
+        every_cell = cells.expand(parsed, catalog, topology)
+        chosen = cells.shard(every_cell, *(asked.shard or (0, 1)))
         _dry_run(tools, chosen, simulation)
         if not simulation:
             cells.agree_on_slices(chosen)
@@ -228,6 +229,13 @@ def _prepare(args: argparse.Namespace, asked: Request, simulation: Simulation | 
         info = tools.build_info()
         built = Build(build.measuring(tools.bench, info), info, catalog, chosen)
         fresh = manifest.fresh(parsed, built, catalog, machine.describe(topology))
+    if replayed := asked.file.origin.stored:  # its latest figures, whichever batch this is
+        fresh.update({key: v for key, v in replayed.manifest.items() if key == "figures"})
+    elif parsed.figures:
+        from lfxlab.report.figures import preflight  # matplotlib is slow to load
+
+        planned = {**fresh, "cells": {cell.id: cell.stored() for cell in every_cell}}
+        fresh["figures"] = preflight.checked(parsed.figures, asked.file.path, planned)
     origin = {"command": shlex.join(args.argv), **asked.stored()}
     checker = Checker(tools.check, parsed.check_seconds, parsed.seed)
     return Job(parsed, chosen, gauges, built, fresh, origin, checker)

@@ -50,6 +50,7 @@ def continued(path: Path, old: Json, new: Json, plan: SweepPlan) -> Json:
         rules[name] = {**rules[name], "pilot": min(rule["pilot"], rules[name]["pilot"])}
     return {
         **old,
+        **_figures(old, new),
         "techniques": {**old["techniques"], **new["techniques"]},
         "precision": rules,
         "margin": new["margin"],
@@ -57,6 +58,13 @@ def continued(path: Path, old: Json, new: Json, plan: SweepPlan) -> Json:
         "hashes": {**old["hashes"], **new["hashes"]},
         "catalog": {**old["catalog"], **_merged_sections(old, new)},
     }
+
+
+def _figures(old: Json, new: Json) -> Json:
+    """The file's figures as they are now, and the styles that an earlier batch's text names too."""
+    was, now = old.get("figures", {}), new.get("figures", {})
+    styles = {**was.get("styles", {}), **now.get("styles", {})}
+    return {"figures": {**now, "styles": styles}} if was or now else {}
 
 
 def _merged_sections(old: Json, new: Json) -> Json:

@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from lfxlab import catalog as declared
@@ -19,9 +19,10 @@ from lfxlab.sweep.source import Origin
 from lfxlab.sweep.technique import MAX_REPETITIONS, Precision, SetLimits, Technique
 from lfxlab.sweep.workloads import Workload, WorkloadFinder
 
+FIGURE_KEYS = ("figure", "figures")
 SWEEP_KEYS = (
     *("name", "description", "seed", "margin", "p99_limit_ns"),
-    *("check_seconds", "experiment"),
+    *("check_seconds", "experiment", *FIGURE_KEYS),
 )
 EXPERIMENT_KEYS = (
     *("workload", "executor", "baseline", "repetitions", "timeout", "saturation_of"),
@@ -68,6 +69,7 @@ class SweepPlan:
     check_seconds: float
     experiments: list[ExperimentPlan]
     plugins: list[Plugin]
+    figures: Json = field(default_factory=dict)  # as written, and not yet checked
 
 
 def parse(
@@ -117,6 +119,7 @@ def parse(
         check_seconds=technique.read_check_seconds(settings),
         experiments=experiments,
         plugins=loaded.all(),
+        figures={key: settings[key] for key in FIGURE_KEYS if settings.get(key, []) != []},
     )
 
 

@@ -1,1 +1,1 @@
-"""Figures: a `spec` says what to show, `chart` gathers the numbers, and `draw` writes the files."""
+"""Figures: a `spec` says what to show, `plan` gathers a `chart`, and `draw` writes the files."""

@@ -9,6 +9,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.path import Path
 from matplotlib.transforms import Bbox
 
+from lfxlab.report.figures.stylesheet import font_scale
+
 FONT_POINTS = 6
 MARKER_POINTS = 6
 INK = 0.7  # of the series' colour, in which small text would be too pale
@@ -51,7 +53,7 @@ def place(plot: Any, labels: Sequence[Label]) -> None:
 
     for label, anchor in zip(labels, anchors):
         ink = [INK * channel for channel in to_rgb(label.colour)]
-        look = {"size": FONT_POINTS, "color": ink, "in_layout": False}
+        look = {"size": FONT_POINTS * font_scale(), "color": ink, "in_layout": False}
         text = plot.annotate(label.text, label.at, (0, 0), textcoords="offset points", **look)
         size = text.get_window_extent().size
         choices = [
