@@ -43,10 +43,11 @@ def test_waste_is_counted_exactly(tmp_path):
 
 
 def test_a_delay_queue_does_not_wait_for_a_distance(tmp_path):
-    # As nanoseconds, the last distance is more than a day.
-    arcs = [(v, v + 1, 2**32 - 1) for v in range(1, 25000)] + [(1, 3, 2**32 - 1)]
-    file = write_graph(tmp_path / "far.gr", 25000, arcs)
-    assert search("sssp", file=file, executor="delay", workers=1)["work_ratio"] == 1
+    # As nanoseconds, the path takes more than a day. At its end, keys that tied would waste work.
+    arcs = [(v, v + 1, 2**32 - 1) for v in range(1, 25000)]
+    arcs += [(25000, 25001, 9), (25000, 25002, 1), (25002, 25001, 1)]
+    file = write_graph(tmp_path / "far.gr", 25002, arcs)
+    assert search("sssp", file=file, executor="delay", source=1, workers=1)["work_ratio"] == 1
 
 
 def test_a_run_that_outlasts_the_window_is_whole():
