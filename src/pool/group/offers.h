@@ -17,7 +17,7 @@ static LFX_INLINE bool lfx_someone_is_idle(const lfx_pool *pool)
 
 static LFX_INLINE bool lfx_may_want_offers(const lfx_forker *forker)
 {
-    return forker->short_of_offers | (LFX_RELAXED(&forker->returned) != NULL) |
+    return forker->short_of_offers || LFX_RELAXED(&forker->returned) ||
            lfx_someone_is_idle(forker->pool);
 }
 
