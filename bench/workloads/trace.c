@@ -85,26 +85,45 @@ static size_t find_heading(const struct sheet_row *row, size_t place, const char
     return ABSENT;
 }
 
-/* A title or a line such as sep=; may come before the header. */
-static bool seek_header(struct reader *reader, char separator)
+static bool looks_like_a_task(const struct sheet_row *row)
+{
+    size_t numbers = 0;
+    struct microseconds unused;
+    for (size_t place = 0; place < row->count; place++)
+        numbers += microseconds_parse(row->fields[place], '.', &unused) ||
+                   microseconds_parse(row->fields[place], ',', &unused);
+    return numbers >= 2;
+}
+
+/* A title or a line such as sep=; may come before the header. `task_line` is 0 if no task does. */
+static bool seek_header(struct reader *reader, char separator, size_t *task_line)
 {
     struct sheet_row *row = &reader->row;
     reader->separator = separator;
     sheet_rewind(reader->sheet, separator);
-    for (int rows = 0; rows < HEADER_WITHIN_ROWS && sheet_next(reader->sheet, row); rows++)
+    *task_line = 0;
+    for (int rows = 0; rows < HEADER_WITHIN_ROWS && sheet_next(reader->sheet, row); rows++) {
         if (find_heading(row, 0, column_names[ARRIVAL]) != ABSENT ||
             find_heading(row, 0, column_names[CPU]) != ABSENT)
             return true;
+        if (!*task_line && looks_like_a_task(row))
+            *task_line = row->line;
+    }
     return false;
 }
 
 static bool find_header(struct reader *reader)
 {
-    /* The comma comes last, so that a problem is described as most files would have it. */
-    for (const char *separator = "|\t;,"; *separator; separator++)
-        if (seek_header(reader, *separator))
-            return true;
-    if (sheet_problem(reader->sheet))
+    bool is_readable = false; /* under some separator; a wrong one can make quotes seem amiss */
+    size_t task_line;
+    for (const char *separator = "|\t;,"; *separator; separator++) {
+        if (seek_header(reader, *separator, &task_line))
+            return !task_line ||
+                   refuse(reader, "the header must come before the tasks, and line %zu is one",
+                          task_line);
+        is_readable |= !sheet_problem(reader->sheet);
+    }
+    if (!is_readable)
         return refuse(reader, "%s", sheet_problem(reader->sheet));
     reader->row.line = 1;
     return refuse(reader, "a trace begins with the header arrival_us,cpu_us, and this has none");

@@ -97,6 +97,8 @@ TEST(a_bad_trace_is_refused_with_the_line_and_the_cause)
         {"arrival_ms;cpu_us\n0;5\n", "line 1: the header has no column arrival_us"},
         {"arrival_us,cpu_us,CPU_US\n", "line 1: the header has cpu_us twice"},
         {"arrival_us,cpu_us,sleep_ms\n", "line 1: the column \"sleep_ms\" must be sleep_us"},
+        {"\"time\";\"work\"\n0;5\n", "line 1: a trace begins with the header"},
+        {"0,5\n" HEADER "1,5\n", "line 2: the header must come before the tasks, and line 1"},
         {HEADER, "line 2: no task follows"},
         {HEADER "0,1\r\n\r\n5,NaN\n", "line 4: cpu_us is \"NaN\", which is not a number"},
         {HEADER "0,-1\n", "line 2: cpu_us is \"-1\", which is negative"},
