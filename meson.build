@@ -94,13 +94,13 @@ build_tests = get_option('tests').disable_auto_if(meson.is_subproject())
 # ThreadSanitizer cannot see these libraries' fences, and Boost's queue races by design.
 build_adapters = get_option('adapters').disable_auto_if(not build_tools)
 adapters = []
+peer_adapters = []
 # clang's checks of C++ types need a runtime that a C program, such as lfx-check, lacks.
 loadable_from_c = sanitized and cc.get_id() == 'clang' ? ['-fno-sanitize=vptr,function'] : []
 adapted_deps = {}
 if build_adapters.allowed() and not get_option('b_sanitize').contains('thread')
   subdir('queues/adapters')
 endif
-alias_target('adapters', liblfx.get_shared_lib(), adapters)
 
 if build_tools
   # The tools find the rest of an installation from their own place, so that it can be moved.
@@ -136,6 +136,7 @@ if build_tools
   subdir('scripts')
   install_data('scripts/sweep.sbatch', install_dir: data_dir)
 endif
+alias_target('adapters', liblfx.get_shared_lib(), adapters, peer_adapters)
 
 cmocka = dependency('cmocka', required: build_tests)
 if cmocka.found()

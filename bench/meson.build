@@ -27,6 +27,8 @@ configure_file(
   configuration: {
     'EACH_WORKLOAD(ROW)': ' '.join(workload_rows),
     'EACH_PEER(ROW)': ' '.join(peer_rows),
+    'EACH_PEER_ADAPTER(ROW)': ' '.join(peer_adapter_rows),
+    'INSTALLED_PEER_ADAPTERS': '"@0@"'.format(from_bindir['library'] / peer_adapter_dir),
   },
 )
 
@@ -92,6 +94,7 @@ lfx_bench = executable(
     'probe/probe.c',
   ),
   bench_revision,
+  c_args: '-DLOADS_PEER_ADAPTERS',
   dependencies: [harness_dep, google_benchmark, jdk.partial_dependency(compile_args: true)],
   link_with: [bench_workloads, bench_peers],
   link_depends: bench_jar,

@@ -1,6 +1,7 @@
 #include "cli/registry.h"
 
 #include "builtins.h"
+#include "cli/peer_adapters.h"
 #include "harness/support.h"
 #include "src/queue/plugin_name.h"
 
@@ -9,6 +10,7 @@
 #include <lfx/catalog.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -150,6 +152,44 @@ static const lfx_executor *pool_on_adapter(const lfx_adapter *adapter, struct re
     return pool ? pool : &absent;
 }
 
+#ifdef LOADS_PEER_ADAPTERS
+static const lfx_executor *const peer_adapters[] = {EACH_PEER_ADAPTER(PEER_ADDRESS) NULL};
+#else /* The simulator cannot run compiled code, and keeps the outlines. */
+static const lfx_executor *const peer_adapters[] = {NULL};
+#endif
+
+/* Only beside the program, so that two builds never mix and either can be moved. */
+bool peer_adapter_path(const lfx_executor *peer, char path[PATH_MAX])
+{
+    static const char *const folders[] = {"peers/adapters", INSTALLED_PEER_ADAPTERS};
+    char home[PATH_MAX], file[PATH_MAX];
+    if (!find_executor(peer_adapters, peer->name) || !realpath("/proc/self/exe", home))
+        return false;
+    *strrchr(home, '/') = '\0';
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (snprintf(file, PATH_MAX, "%s/%s/%s.so", home, folders[i], peer->name) < PATH_MAX &&
+            realpath(file, path))
+            return true;
+    return false;
+}
+
+const lfx_executor *load_peer(const lfx_executor *peer, lfx_message *absence)
+{
+    char path[PATH_MAX];
+    if (!find_executor(peer_adapters, peer->name))
+        return peer;
+    if (!peer_adapter_path(peer, path)) {
+        complain(absence, "this build lacks %s, which needs %s: run scripts/build-adapters",
+                 peer->name, peer->package);
+        return peer;
+    }
+    void *library = open_plugin(path, absence);
+    const lfx_executor *loaded = library ? dlsym(library, "lfx_executor_plugin") : NULL;
+    if (library && !loaded)
+        complain(absence, "the symbol lfx_executor_plugin is missing: plug-in '%s'", path);
+    return loaded ? loaded : peer;
+}
+
 static const lfx_executor *executor_named(const char *name, struct request *request,
                                           lfx_message *error)
 {
@@ -160,8 +200,9 @@ static const lfx_executor *executor_named(const char *name, struct request *requ
     if (lfx_adapter_find(name))
         return pool_on_adapter(lfx_adapter_find(name), request);
     const lfx_executor *found = find_executor(builtin_peers, name);
-    if (!found)
-        found = find_executor(optional_queues, name);
+    if (found)
+        return load_peer(found, &request->absence);
+    found = find_executor(optional_queues, name);
     if (!found)
         complain(error, "no queue or peer is called \"%s\"; see `lfx list`", name);
     return found;

@@ -21,6 +21,7 @@ peer_files = {
   'glib.c': [glib, ['glib']],
   'moodycamel.cpp': [moodycamel, ['moodycamel']],
 }
+subdir('adapters')
 subdir('java')
 peer_files += {'faa.c': [threads, ['faa']]}
 
