@@ -36,8 +36,6 @@ struct slicing slicing_plan(const struct cell *cell)
 
     const lfx_plan *plan = &cell->plan;
     int64_t longest_ns = plan->usual_task_ns ? plan->usual_task_ns : plan->longest_task_ns;
-    if (cell_is_program(cell))
-        longest_ns = 0; /* no edge falls among its tasks */
     int64_t task_ns = lfx_param_int(&cell->params, "task_ns");
     longest_ns = task_ns > longest_ns ? task_ns : longest_ns;
     for (size_t i = 0; i < cell->params.tasks.count; i++) {
@@ -52,10 +50,11 @@ struct slicing slicing_plan(const struct cell *cell)
                      "scheduler mixes them; pin them to get slices");
     if (cell->layout.crowded)
         slice_ns *= CROWDED_FACTOR;
-    if (slice_ns < FEWEST_TASKS * longest_ns)
+    /* No edge falls among a program's tasks. */
+    if (slice_ns < FEWEST_TASKS * longest_ns && !cell_is_program(cell))
         slice_ns = FEWEST_TASKS * longest_ns;
     int64_t lead_in_ns = slice_ns / LEAD_INS_PER_SLICE;
-    if (slice_ns < plan->usual_run_ns)
+    if (plan->usual_run_ns > 0 && slice_ns < plan->usual_run_ns)
         slice_ns = plan->usual_run_ns;
 
     int64_t window_ns = (int64_t)(lfx_param_float(&cell->params, "seconds") * 1e9 + 0.5);

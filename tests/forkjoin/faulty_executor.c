@@ -13,7 +13,7 @@ static const char *const faults[] = {"none", "lose",     "repeat",      "mix_up"
                                      "fail", "stranger", "lose_submit", "repeat_submit", NULL};
 static const lfx_queue_option options[] = {
     {"fault", "What goes wrong", .words = faults},
-    {"at", "In which fork, or which submit by a task", .initial = 2, .min = 1, .max = 1e9},
+    {"at", "In which fork, or which submit by a task", .initial = 2, .min = 1, .max = 1000000},
     {0},
 };
 
