@@ -21,6 +21,8 @@
  *   whose owner has gone frees it.
  * - A thief stays with its victim for `run` steals. Then it draws one at random, and goes round
  * from there, since a poll may not say "empty" before it has read every deque.
+ * - A thief that loses a race backs off only after trying every other deque. An owner that keeps
+ *   offering and polling one item wins every race, and would keep the thief from all other work.
  * - Only the first `private_threads` threads get a deque; see shards.h.
  *
  * "Empty" is exact. A deque becomes empty only as its `top` rises. So if two passes find every
@@ -238,21 +240,26 @@ static void clear_if_abandoned(deque_queue *queue, deque_thread *self, deque *of
         lfx_hazards_retire(&queue->hazards, array);
 }
 
-/* Takes the victim's oldest item, or adds to `tops` the position at which it was empty. */
+/* What a thief has learnt from the deques that gave it nothing. */
+typedef struct search {
+    uint64_t tops;    /* the sum of the positions at which they were empty */
+    deque *contested; /* the last one at which it lost a race, or NULL */
+    uint64_t lost_at;
+} search;
+
+/* Tries once to take the victim's oldest item. */
 static LFX_INLINE bool steal_from(deque_queue *queue, deque_thread *self, deque *victim,
-                                  lfx_item *item, uint64_t *tops)
+                                  lfx_item *item, search *seen)
 {
-    for (;;) {
-        uint64_t top = atomic_load(&victim->top);
-        LFX_POINT("deque.looking");
-        if (count_from(victim, top) <= 0) {
-            *tops += top;
-            return false;
-        }
-        /* After `bottom`, so the array has the item unless `top` has moved. */
-        deque_array *array = lfx_hazards_guard(&queue->hazards, self->set->guards, &victim->array);
-        if (!array)
-            continue;
+    uint64_t top = atomic_load(&victim->top);
+    LFX_POINT("deque.looking");
+    if (count_from(victim, top) <= 0) {
+        seen->tops += top;
+        return false;
+    }
+    /* After `bottom`, so the array has the item unless `top` has moved. */
+    deque_array *array = lfx_hazards_guard(&queue->hazards, self->set->guards, &victim->array);
+    if (array) {
         self->guards_large_array = array->mask >= queue->least_slots;
         LFX_POINT("deque.reading");
         *item = read_slot(&array->slots[top & array->mask]);
@@ -260,8 +267,10 @@ static LFX_INLINE bool steal_from(deque_queue *queue, deque_thread *self, deque 
             clear_if_abandoned(queue, self, victim);
             return true;
         }
-        lfx_backoff_on(&queue->backoff, &victim->top, top);
     }
+    seen->contested = victim;
+    seen->lost_at = top;
+    return false;
 }
 
 /* The round, after dropping the cleared deques from its end. */
@@ -310,15 +319,15 @@ static unsigned draw_below(deque_thread *self, unsigned bound)
 /* For a thread whose own deque is empty. */
 static LFX_NOINLINE bool steal(deque_queue *queue, deque_thread *self, lfx_item *item)
 {
-    uint64_t round, tops = 0;
-    if (self->steals_left > 0 && steal_from(queue, self, self->victim, item, &tops)) {
+    search seen = {0};
+    if (self->steals_left > 0 && steal_from(queue, self, self->victim, item, &seen)) {
         self->steals_left--;
         return true;
     }
     self->steals_left = 0;
-    do {
-        round = shortened_round(queue);
-        tops = 0;
+    for (;;) {
+        uint64_t round = shortened_round(queue);
+        seen.tops = 0;
         /* The shared queue is in the draw, or busy deques would keep later threads' items in. */
         unsigned length = lfx_round_length(round), id = draw_below(self, length + 1);
         if (id == length && poll_shared(queue, self, item))
@@ -326,7 +335,8 @@ static LFX_NOINLINE bool steal(deque_queue *queue, deque_thread *self, lfx_item 
         for (unsigned step = 0; step < length; step++, id++) {
             id = id < length ? id : 0;
             deque *victim = queue->deques[id];
-            if (victim != self->own && steal_from(queue, self, victim, item, &tops)) {
+            if (victim != self->own && victim != seen.contested &&
+                steal_from(queue, self, victim, item, &seen)) {
                 self->victim = victim;
                 self->steals_left = queue->run - 1;
                 return true;
@@ -334,7 +344,12 @@ static LFX_NOINLINE bool steal(deque_queue *queue, deque_thread *self, lfx_item 
         }
         if (poll_shared(queue, self, item))
             return true;
-    } while (!stayed_empty(queue, self, round, tops));
+        if (seen.contested)
+            lfx_backoff_on(&queue->backoff, &seen.contested->top, seen.lost_at);
+        else if (stayed_empty(queue, self, round, seen.tops))
+            break;
+        seen.contested = NULL;
+    }
     /* This thread may now sleep. Keeping a small array guarded makes the next steal cheaper. */
     if (self->guards_large_array)
         release_guard(queue, self);

@@ -152,6 +152,19 @@ TEST(a_thief_leaves_no_victim_with_a_backlog_to_wait_for_another)
     }
 }
 
+TEST(a_thief_that_loses_a_race_tries_another_victim_first)
+{
+    open_deque("");
+    offer_range(OWNER, 1, 3);
+    REQUIRE(take(THIEF) == 1);
+    held_call thief = {.who = THIEF};
+    hold_call(&thief, polling, "deque.claiming");
+    REQUIRE(take(OTHER) == 2);
+    offer_range(OTHER, 4, 4);
+    REQUIRE(finish(&thief) == 4 && take(THIEF) == 3);
+    close_deque();
+}
+
 TEST(a_lone_item_goes_to_whoever_claims_it_first)
 {
     for (int slow = OWNER; slow <= THIEF; slow++) {
@@ -364,6 +377,7 @@ int main(void)
         cmocka_unit_test(the_owner_takes_its_newest_item_and_a_thief_the_oldest),
         cmocka_unit_test(a_thread_steals_only_when_its_own_deque_is_empty),
         cmocka_unit_test(a_thief_leaves_no_victim_with_a_backlog_to_wait_for_another),
+        cmocka_unit_test(a_thief_that_loses_a_race_tries_another_victim_first),
         cmocka_unit_test(a_lone_item_goes_to_whoever_claims_it_first),
         cmocka_unit_test(an_item_that_becomes_the_last_during_a_poll_is_taken_once),
         cmocka_unit_test(an_owner_that_stops_in_a_poll_keeps_back_only_its_own_item),
