@@ -11,6 +11,7 @@ WORKLOADS = {
     "throughput": {"in_flight": 32, "tasks": '[{"sleep_ns": 100000}]'},
     "roundtrip": {"tasks": '[{"sleep_ns": 100000}]'},
     "openloop": {"rate": 200},
+    "replay": {"speed": 0.02},
     "spawn": {"tasks": '[{"sleep_ns": 100000}]'},
     "burst": {"task_ns": 0, "gap_ns": 1_000_000},
     "queue": {"tasks": '[{"sleep_ns": 100000}]'},

@@ -40,7 +40,7 @@ def test_the_service_sweep_answers_for_a_trace_and_names_stay_text(lfx):
     lfx.run("sweep", "service", "--set", "file=mine.csv", *brief, "--out", "out")
 
     page = (lfx.out / "report.html").read_text()
-    assert "Least CPU for a p99 within 10 ms on mine.csv at speed 1" in page
+    assert "Least CPU for a p99 within 10 ms on mine.csv at speed 1 (" in page
     assert "The window held only 50% of the trace" in page
     assert "<script>" not in page and "&lt;script&gt;alert(1)" in page
     assert r"=1+1 \& 50\%" in (lfx.out / "tables/kinds.tex").read_text()

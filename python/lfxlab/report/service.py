@@ -181,7 +181,7 @@ def _choose(candidates: list[Candidate]) -> tuple[Candidate | None, str, str]:
 
 
 def _plays_a_trace(cell: Cell) -> bool:
-    return PASSES in cell.workload_info.get("metrics", [])
+    return PASSES in cell.workload_info.get("metrics", []) and "speed" in cell.params
 
 
 def _load(experiment: Experiment, cell: Cell) -> str:
@@ -189,8 +189,9 @@ def _load(experiment: Experiment, cell: Cell) -> str:
     if not _plays_a_trace(cell):
         return f"at {axes.describe(axes.pick(cell.params, ['rate', *varied]))}"
     trace = PurePath(cell.params.get("file") or "the built-in synthetic trace").name
-    named = [name for name in ("speed", *varied) if name != "file"]
-    return f"on {trace} at {axes.describe(axes.pick(cell.params, named))}"
+    point = {**axes.pick(cell.params, ["speed", *varied]), "speed": f"{cell.params['speed']:g}"}
+    point.pop("file", None)
+    return f"on {trace} at {axes.describe(point)}"
 
 
 def _coverage(cells: list[Cell]) -> str:
