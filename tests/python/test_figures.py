@@ -152,6 +152,8 @@ def test_each_point_is_divided_by_its_own_setting(tmp_path):
     assert values(chart.panels[0])["linked"] == [1 / 8, 1 / 2]
     chart = figure(tmp_path, made, 'series = "wait"\nnormalize = "park"')
     assert values(chart.panels[0]) == {"wait spin": [4], "wait park": [1]}
+    assert "tbb (no ratio: wait park not run)" in chart.note
+    assert figure(tmp_path, made, 'series = "wait"').looks["tbb"] == looks.BUILT_IN["tbb"]
 
 
 def troubled():

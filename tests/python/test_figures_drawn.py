@@ -137,6 +137,14 @@ def test_twelve_series_in_a_grid_stay_on_the_page_and_clear_of_the_legend(tmp_pa
     assert all(page.contains(*box.p0) and page.contains(*box.p1) for box in boxes)
 
 
+@pytest.mark.long
+def test_a_grid_with_no_room_for_its_plots_takes_fewer_columns(tmp_path):
+    made = result(["linked", "a name that is rather long"], workers=[1, 2, 3]).run(1, noise=9)
+    with stylesheet.applied({"font.size": "14"}):
+        sheet = draw.figure(figure(tmp_path, made, "columns = 3"))
+    assert sheet.axes[0].get_gridspec().ncols < 3
+
+
 @pytest.mark.external
 def test_a_real_sweep_fits_a_two_column_paper(lfx):
     shutil.copytree(ROOT / "examples/paper", lfx.folder, dirs_exist_ok=True)

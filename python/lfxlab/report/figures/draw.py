@@ -3,7 +3,9 @@
 import io
 import math
 import textwrap
+import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from string import ascii_lowercase
 from typing import Any
 
@@ -24,6 +26,7 @@ from lfxlab.words import printable
 PANEL_INCHES = 3
 TITLE_CHARS_AN_INCH = 10
 INNER_LEGEND_ROWS = 6
+MIN_PLOT_INCHES = 0.2
 GAP_INCHES = 0.04
 NOTE_POINTS = 6.5
 # The label of a simulated figure. No option and no style removes or changes it.
@@ -181,6 +184,14 @@ class _Sheet:
             self._side.set_bbox_to_anchor((1, (sum(foot) + grid_inches / 2) / total))
         return sum(foot) / total, grid_inches / total
 
+    def is_cramped(self) -> bool:
+        """Whether the text left the plots next to nothing, or so little that layout gave up."""
+        return any(
+            min(_inches(plot)) < MIN_PLOT_INCHES
+            or plot.get_position().bounds == plot.get_subplotspec().get_position(self.figure).bounds
+            for plot in self.figure.axes
+        )
+
     def draw(self) -> None:
         chart, spec, across = self._chart, self._spec, self._across
         self._surround()
@@ -221,8 +232,15 @@ class _Sheet:
 
 def figure(chart: Chart) -> Any:
     """Call it, and use the result, under `stylesheet.applied`."""
-    sheet = _Sheet(chart)
-    sheet.draw()
+    sheet, spec = _Sheet(chart), chart.spec
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "constrained_layout not applied")
+        sheet.draw()
+    if sheet.is_cramped() and (spec.height or spec.columns > 1):
+        roomier = (
+            replace(spec, height=0) if spec.height else replace(spec, columns=spec.columns - 1)
+        )
+        return figure(replace(chart, spec=roomier))
     return sheet.figure
 
 

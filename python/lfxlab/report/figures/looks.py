@@ -108,14 +108,16 @@ def _free_colour(beside: Sequence[Look], elsewhere: Iterable[Look]) -> str:
     return palette.farthest([SUBJECT.colour, *(look.colour for look in beside)])
 
 
-def in_turn(names: Iterable[str]) -> dict[str, Look]:
-    """For the values of a parameter."""
+def of_values(names: Iterable[str], executors: Mapping[str, Look]) -> dict[str, Look]:
+    """For the values of a parameter, in turn. The executors keep their looks."""
     looks: dict[str, Look] = {}
     for place, name in enumerate(dict.fromkeys(names)):
         colour = _IN_TURN[place] if place < len(_IN_TURN) else _free_colour([*looks.values()], [])
         dash = list(DASHES)[place % len(DASHES)]
         looks[name] = _look(colour, *_SYMBOLS[place % len(_SYMBOLS)], dash)
-    return looks
+    colours = {name: look.colour for name, look in executors.items()}
+    symbols = {name: look.symbol for name, look in executors.items()}
+    return customised({**looks, **executors}, colours, symbols, {})
 
 
 def of_executors(experiments: Sequence[Sequence[str]], subject: str | None) -> dict[str, Look]:

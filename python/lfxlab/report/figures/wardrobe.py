@@ -33,7 +33,9 @@ class Wardrobe:
         """For the series of one figure."""
         names, everyone = list(names), self._executors
         if spec.series != "executor":
-            everyone = looks.in_turn([*resolve.series_of(spec.series, self.study.cells), *names])
+            # An executor that lacks the parameter is a series beside its values.
+            lacking = {name: everyone[name] for name in names if name in everyone}
+            everyone = looks.of_values(resolve.series_of(spec.series, self.study.cells), lacking)
         shared = self.shared
         common, own = map(stylesheet.colour_cycle, (shared.style, spec.style))
         everyone = looks.recoloured(everyone, common)
