@@ -138,11 +138,15 @@ def test_twelve_series_in_a_grid_stay_on_the_page_and_clear_of_the_legend(tmp_pa
 
 
 @pytest.mark.long
-def test_a_grid_with_no_room_for_its_plots_takes_fewer_columns(tmp_path):
+def test_a_grid_with_no_room_for_its_plots_takes_fewer_columns_and_wraps_its_labels(tmp_path):
     made = result(["linked", "a name that is rather long"], workers=[1, 2, 3]).run(1, noise=9)
     with stylesheet.applied({"font.size": "14"}):
         sheet = draw.figure(figure(tmp_path, made, "columns = 3"))
     assert sheet.axes[0].get_gridspec().ncols < 3
+    with stylesheet.applied({}):
+        sheet = draw.figure(figure(tmp_path, made, 'columns = 3\nexecutors = ["linked"]'))
+        first, second, _ = (plot.xaxis.label.get_window_extent() for plot in sheet.axes)
+    assert first.x1 < second.x0
 
 
 @pytest.mark.external

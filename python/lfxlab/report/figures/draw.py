@@ -27,6 +27,7 @@ PANEL_INCHES = 3
 TITLE_CHARS_AN_INCH = 10
 INNER_LEGEND_ROWS = 6
 MIN_PLOT_INCHES = 0.2
+SHORTEST_LINE = 11
 GAP_INCHES = 0.04
 NOTE_POINTS = 6.5
 # The label of a simulated figure. No option and no style removes or changes it.
@@ -122,13 +123,18 @@ class _Sheet:
             self.figure.text(0.5, 0, "\n".join(lines), ha="center", va="bottom", **_STAMP)
         )
 
+    def _wrap(self, text: Any, direction: int, inches: float) -> None:
+        """Breaks its lines until it is that wide or, in `direction` 1, that high."""
+        words = text.get_text()
+        chars = len(words)
+        while (length := _inches(text)[direction]) > inches and chars > SHORTEST_LINE:
+            chars = max(min(chars - 1, int(chars * inches / length)), SHORTEST_LINE)
+            text.set_text(self._words.drawn(words, chars, whole=True))
+
     def _omissions(self) -> None:
         note, size = self._chart.note, NOTE_POINTS * font_scale()
         text = self.figure.text(0.01, 0, self._words.drawn(note), size=size, va="bottom")
-        chars = len(note)
-        while (wide := _inches(text)[0]) > 0.98 * self._width and chars > 10:
-            chars = min(chars - 1, int(chars * 0.98 * self._width / wide))
-            text.set_text(self._words.drawn(note, chars, whole=True))
+        self._wrap(text, 0, 0.98 * self._width)
         self._foot.append(text)
 
     def _surround(self) -> None:
@@ -208,6 +214,10 @@ class _Sheet:
             plot.set_title(self._title(index, inches), y=1.0)
         self._drop_repeats(plots)
         for index, plot in enumerate(plots):
+            if across > 1:
+                self._wrap(plot.xaxis.label, 0, 0.85 * inches)
+            if spec.height:
+                self._wrap(plot.yaxis.label, 1, 0.8 * spec.height)
             row = index // across
             heights[row] = max(heights[row], _inches(plot.yaxis.label)[1])
         grid.set_height_ratios(heights)

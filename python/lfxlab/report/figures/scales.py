@@ -60,14 +60,16 @@ class Scales:
     """Of one panel. It shares them with those of its title, or with `same_scale`, of its metric."""
 
     def __init__(self, chart: Chart, panel: Panel, plot: Any, inches: float) -> None:
-        self._panel, self._view, self._spec = panel, panel.view, panel.view.spec
+        self._view, self._spec = panel.view, panel.view.spec
         self._plot, self._inches = plot, inches
         self._words = Wording(self._spec.math)
         alike = [other for other in chart.panels if other.view.spec.y == self._spec.y]
         split = [other for other in alike if other.title == panel.title]
         self._of_metric, self._of_title = _points(alike), _points(split)
         self._of_x = _points(p for p in chart.panels if p.view.spec.x == self._spec.x)
-        self.scope = self._of_metric if self._spec.same_scale else self._of_title
+        sharing = alike if self._spec.same_scale else split
+        self.scope = _points(sharing)
+        self._boundaries = max(len(other.boundaries) for other in sharing)
         self._x_ticks = int(np.clip(TICKS_AN_INCH * (inches - 0.5), 2, 5))
 
     @property
@@ -117,7 +119,7 @@ class Scales:
             room = VALUE_INCHES / self._inches * (1 if self._inches > 3 else 1.3)
             headroom = 1 + (room if spec.shows("values") else 0.04)
         else:
-            headroom = 1.06 + 0.11 * len(self._panel.boundaries) * spec.shows("boundaries")
+            headroom = 1.06 + 0.11 * self._boundaries * spec.shows("boundaries")
         automatic = (min(low, 0), high * headroom)
         if logarithmic:
             getattr(plot, f"set_{which}scale")("log")

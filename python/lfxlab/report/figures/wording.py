@@ -59,5 +59,5 @@ class Wording:
         if self.math and "$" in text:
             return _filled(text, int(width))
         if whole:
-            return textwrap.fill(text, int(width), break_on_hyphens=False)
+            return textwrap.fill(text, int(width), break_long_words=False, break_on_hyphens=False)
         return textwrap.fill(text, max(int(width), 2), max_lines=MAX_LINES, placeholder="…")
