@@ -127,6 +127,8 @@ class _Sheet:
         """Breaks its lines until it is that wide or, in `direction` 1, that high."""
         words = text.get_text()
         chars = len(words)
+        if _inches(text)[direction] > inches and words.endswith(")") and "$" not in words:
+            text.set_text("\n(".join(words.rsplit(" (", 1)))  # best of all, before the unit
         while (length := _inches(text)[direction]) > inches and chars > SHORTEST_LINE:
             chars = max(min(chars - 1, int(chars * inches / length)), SHORTEST_LINE)
             text.set_text(self._words.drawn(words, chars, whole=True))

@@ -262,6 +262,8 @@ class Planner:
             versions = by_name[spec.experiment]
             spec = replace(spec, experiment=versions[0].name)
             parts = facets(captions.view(spec, versions), versions)
+            if spec.normalize and len(parts) > MAX_PANELS:  # before the ratios, which are slow
+                raise too_many(len(parts))
             lacking = left_out(spec, parts, parts, versions)
             own = [
                 p for part in parts for p in part.panels(self._subject, several * spec.experiment)
