@@ -97,7 +97,8 @@ static inline void add_solutions(struct board *board, const struct board *childr
     board->solutions = solutions;
 }
 
-static int joining_queens(void *board)
+/* Or gcc splits it into a head to inline and a tail, which costs each task a second call. */
+static __attribute__((noinline)) int joining_queens(void *board)
 {
     if (!lfx_trial_count_task())
         return 0;

@@ -44,7 +44,7 @@ extern const lfx_condition program_conditions[];
      "join is the executor's own fork and join; with submit, each child is an ordinary task", \
      LFX_PARAMETER_CHOICE, .choices = program_forks}, \
     {"group_offers", "0", \
-     "Children that a worker of lfx's pool keeps in the queue; 0 is the pool's default", \
+     "Groups whose children a worker of lfx's pool offers while none is idle; 0 for its default", \
      .max = 1 << 20}, \
     {"memory_limit_mib", "2048", \
      "Refuses a run whose tasks might take more, if all of them were queued at once", \
