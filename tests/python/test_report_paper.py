@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from synthetic import Synthetic, showcase, speeds
 
-from lfxlab.report import analysis, paper, study
+from lfxlab.report import analysis, document, paper, study
 from lfxlab.report.render import render
 
 
@@ -32,6 +32,15 @@ def test_one_scale_and_bold_only_for_a_win(tmp_path):
         ("linked", [("2", ".00", ""), ("2", ".00", ""), ("2", ".00", paper.WINS)]),
     ]
     assert table.caption.endswith("Lower is better.") and "within ±1%" in table.notes[0]
+
+
+def test_an_executor_has_the_name_that_its_figures_give_it(tmp_path):
+    result = Synthetic().experiment("throughput", ["linked", "mine"], speeds(linked=1e6, mine=2e6))
+    figures = tmp_path / "figures.toml"
+    figures.write_text("[figures]\nmath = true\nlabels = { mine = 'Ours', linked = '$L$' }\n")
+    report = document.build(study.load([result.run().write(tmp_path / "result")]), figures)
+    table = paper.table(report.experiments[0], report.figures.labels)
+    assert list(grid(table, str)) == ["Ours", "linked"]
 
 
 def test_a_spread_covers_both_ends_of_the_interval(tmp_path):

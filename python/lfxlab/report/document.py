@@ -163,7 +163,7 @@ def _write_paper_tables(folder: _Folder, report: Report, stems: list[str]) -> di
     """Returns the file of each stem that has one."""
     names = {}
     for stem, experiment in zip(stems, report.experiments):
-        if table := paper.table(experiment):
+        if table := paper.table(experiment, report.figures.labels):
             names[stem] = f"{paper.FOLDER}/{stem}.tex"
             folder.write(names[stem], render("paper.tex", table=table, stem=stem))
     return names

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from lfxlab.guarantees import FAIL
@@ -295,7 +295,7 @@ def _caption(experiment: Experiment) -> str:
     return text + ("." if better == "none" else f". {better.capitalize()} is better.")
 
 
-def table(experiment: Experiment) -> PaperTable | None:
+def table(experiment: Experiment, labels: Mapping[str, str] | None = None) -> PaperTable | None:
     """None if the workload takes no executor, or nothing has a value."""
     shown = [cell for group in experiment.groups for cell in group.cells if cell.catalog_name]
     estimates = {cell: e for cell in shown if (e := cell.estimate(experiment.metric))}
@@ -303,6 +303,9 @@ def table(experiment: Experiment) -> PaperTable | None:
         return None
     builder, axis = _Builder(experiment, estimates), _axis(experiment)
     whole = builder.by_axis(axis) if axis else builder.one_column()
+    if labels:
+        lines = [replace(line, name=labels.get(line.name, line.name)) for line in whole.lines]
+        whole = replace(whole, lines=lines)
     return PaperTable(
         caption=_caption(experiment),
         banner=f"{builder.unit}, by {axes.short(axis).replace('_', ' ')}" if axis else "",

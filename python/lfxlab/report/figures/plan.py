@@ -51,6 +51,7 @@ class Plan:
     charts: list[Chart] = field(default_factory=list)  # the sweep file's, then the automatic ones
     abridged: list[str] = field(default_factory=list)  # experiments with settings left undrawn
     undrawn: list[str] = field(default_factory=list)  # what of the sweep file was not done, and why
+    labels: dict[str, str] = field(default_factory=dict)  # those of [figures] that hold no math
 
 
 def _spread(items: Sequence[Item], count: int) -> list[Item]:
@@ -306,7 +307,9 @@ def make(study: Study, experiments: Sequence[Experiment], figures_file: Path | N
             shared = overlaid(shared, resolve.shared(each.shared, study.cells, each is given))
             check_together(Spec("", **shared))
     planner = Planner(study, experiments, shared)
-    plan, own = replace(planner.automatic(), undrawn=remarks), []
+    math, labels = shared.get("math"), shared.get("labels", {})
+    plain = {name: text for name, text in labels.items() if not (math and "$" in text)}
+    plan, own = replace(planner.automatic(), undrawn=remarks, labels=plain), []
     for keys in given.figures:
         with located(f"{given.origin}, figure {keys['name']!r}"):
             plan.custom.append(planner.custom(keys))
