@@ -39,8 +39,8 @@ struct items {
 struct pool {
     int workers, team_size;
     bool joins_by_taskgroup;
-    pthread_t relay;
-    sem_t started; /* posted once `team_size` is set */
+    pthread_t founder; /* of the team */
+    sem_t started;     /* posted once `team_size` is set */
 
     _Alignas(LFX_ISOLATED) pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t filled;
@@ -133,6 +133,8 @@ static void *run_team(void *argument)
     if (omp_get_thread_num() == 0) {
         pool->team_size = omp_get_num_threads();
         sem_post(&pool->started);
+        /* As a task, or libgomp takes the relay for idle, and makes a system call at every fork. */
+#pragma omp task
         relay(pool);
     }
     return NULL;
@@ -145,7 +147,7 @@ static void destroy(void *argument)
     pool->closing = true;
     pthread_mutex_unlock(&pool->lock);
     pthread_cond_signal(&pool->filled);
-    pthread_join(pool->relay, NULL);
+    pthread_join(pool->founder, NULL);
     sem_destroy(&pool->started);
     free(pool->inbox.at);
     free(pool);
@@ -197,7 +199,7 @@ static lfx_status create(const lfx_executor_setup *setup, void **made)
         .filled = PTHREAD_COND_INITIALIZER,
     };
     sem_init(&pool->started, 0, 0);
-    if (pthread_create(&pool->relay, NULL, run_team, pool) != 0) {
+    if (pthread_create(&pool->founder, NULL, run_team, pool) != 0) {
         free(pool);
         return LFX_NO_THREAD;
     }
