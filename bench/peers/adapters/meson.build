@@ -61,8 +61,9 @@ elif taskflow_prefix != ''
   error('-Dtaskflow must be an absolute path that has Taskflow 4 in include/taskflow: ' + taskflow_prefix)
 endif
 
+# LeakSanitizer 14 crashes on the thread-locals of libomp's threads, which outlive the pool.
 openmp = dependency('openmp', language: 'c', required: false)
-if openmp.found()
+if openmp.found() and not sanitized
   peer_adapters += shared_module(
     'openmp',
     'openmp.c',
