@@ -108,13 +108,15 @@ instrumented_library = {
   'install': true,
   'install_dir': get_option('libdir') / 'lfx',
 }
+# A scenario has a few children, and they must be able to fill a worker's stack and its slots.
+explored_args = instrument_args + ['-DLFX_HELD_CHILDREN=2', '-DLFX_FIRST_SLOTS=2']
 machine_libraries = {}
-foreach name, args : {'explored': instrument_args, 'simulated': simulate_args}
+foreach name, row : {'explored': [explored_args, files('inlined.c')], 'simulated': [simulate_args, []]}
   machine_libraries += {
     name: shared_library(
       'lfx-' + name,
-      library_sources,
-      c_args: library_args + args,
+      library_sources + row[1],
+      c_args: library_args + row[0],
       include_directories: private_include,
       dependencies: library_deps,
       gnu_symbol_visibility: 'hidden',

@@ -20,6 +20,7 @@ extern const explore_case pool_alarm_case;
 extern const explore_case pool_shutdown_case;
 extern const explore_case pool_retiring_case;
 extern const explore_case pool_destroy_case;
+extern const explore_case pool_groups_case;
 
 const explore_case *const all_cases[] = {
     /* clang-format off */
@@ -42,6 +43,7 @@ const explore_case *const all_cases[] = {
     &pool_shutdown_case,
     &pool_retiring_case,
     &pool_destroy_case,
+    &pool_groups_case,
     /* clang-format on */
 };
 

@@ -200,7 +200,7 @@ static bool plan(const family *of, const subject *tested, uint64_t seed, unsigne
     return false;
 }
 
-static const char *needs_a_pool(const subject *tested)
+const char *needs_a_pool(const subject *tested)
 {
     const lfx_queue *queue = &tested->declared;
     if (queue->flags & (LFX_QUEUE_SINGLE_PRODUCER | LFX_QUEUE_SINGLE_CONSUMER))
@@ -223,12 +223,6 @@ static const char *needs_delays(const subject *tested)
                                                      : "it is not a delay queue";
 }
 
-/*
- * A pool's executions are long and its races take two or three departures, so the random search
- * finds them several times sooner than the exhaustive one. The faults in the tests chose these.
- */
-enum { EXHAUSTIVE_EXECUTIONS = 200, EXTRA_RANDOM_EXECUTIONS = 200, WEIGHT = 2 };
-
 #define POOL_CASE(name, aimed, calls, rule, what)                                                  \
     static bool plan_##name(const subject *tested, uint64_t seed, unsigned number, scenario *made) \
     {                                                                                              \
@@ -237,15 +231,15 @@ enum { EXHAUSTIVE_EXECUTIONS = 200, EXTRA_RANDOM_EXECUTIONS = 200, WEIGHT = 2 };
     }                                                                                              \
     const explore_case pool_##name##_case = {"pool",                                               \
                                              #name,                                                \
-                                             WEIGHT,                                               \
-                                             EXHAUSTIVE_EXECUTIONS,                                \
+                                             POOL_CASE_WEIGHT,                                     \
+                                             POOL_EXHAUSTIVE_EXECUTIONS,                           \
                                              .ruled_out = (rule),                                  \
                                              .plan = plan_##name,                                  \
                                              .run = run_pool_scenario,                             \
                                              .describe = describe_pool_scenario,                   \
                                              .simplify = simplify_pool_scenario,                   \
                                              .least_scenarios = COUNT(aimed) / 2,                  \
-                                             .extra_random = EXTRA_RANDOM_EXECUTIONS,              \
+                                             .extra_random = POOL_EXTRA_RANDOM_EXECUTIONS,         \
                                              .without_scenarios =                                  \
                                                  "the queue takes too few threads",                \
                                              .claim = (what)}

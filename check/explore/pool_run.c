@@ -4,28 +4,23 @@
 
 #include <lfx/stats.h>
 
-#define SETTLING_NS (200 * MICROSECOND) /* outlasts each spin, and no delay but DUE_IN_A_MOMENT */
 #define TRY_NS (3 * MILLISECOND)
 #define LONG_KEEP_ALIVE_NS (10 * SECOND)
 
-enum {
-    ROOMY_CAPACITY = 8,
-    /* A scenario takes a few hundred. A wake-up that is lost among spinning threads takes all. */
-    STEP_LIMIT = 50000,
-};
+enum { ROOMY_CAPACITY = 8 };
 
-static size_t capacity_of(const ledger *book)
+static size_t capacity_of(const lfx_queue *queue, uint32_t asked)
 {
-    const lfx_queue *queue = &book->tested->declared;
-    if (book->script.capacity || queue->order == LFX_ORDER_HANDOFF)
-        return book->script.capacity;
+    if (asked || queue->order == LFX_ORDER_HANDOFF)
+        return asked;
     if (queue->flags & LFX_QUEUE_UNBOUNDED)
         return LFX_UNBOUNDED;
     return queue->max_capacity && queue->max_capacity < ROOMY_CAPACITY ? queue->max_capacity
                                                                        : ROOMY_CAPACITY;
 }
 
-static void create_pool(ledger *book)
+lfx_pool_config explored_config(const subject *tested, uint32_t capacity, uint32_t options,
+                                uint32_t wait)
 {
     /* A reading of the clock takes 1 us, so a spin is two polls, and after a sleep only one. */
 #define SHORT_SPINS "spin_ns=1000,min_spin_ns=1,clock_polls=1,batch_delay_ns=2000"
@@ -39,31 +34,44 @@ static void create_pool(ledger *book)
         [YIELD] = {LFX_WAIT_YIELD, NULL},
         [SPIN] = {LFX_WAIT_SPIN, NULL},
     };
+    return (lfx_pool_config){
+        .struct_size = sizeof(lfx_pool_config),
+        .queue = tested->queue,
+        .capacity = capacity_of(&tested->declared, capacity),
+        .queue_options = small_options(OPTIONS_SMALL + options),
+        .wait = waits[wait].strategy,
+        .wait_options = waits[wait].options,
+    };
+}
+
+lfx_pool *start_pool(const lfx_pool_config *config, int prestarted)
+{
+    lfx_pool *pool;
+    lfx_status status = lfx_pool_create(config, &pool);
+    if (status == LFX_OK)
+        status = lfx_prestart(pool, prestarted, NULL);
+    if (status != LFX_OK) {
+        const char *cause = lfx_config_error(config);
+        vm_fail("contract", "a pool cannot be started: %s", cause ? cause : lfx_strerror(status));
+    }
+    return pool;
+}
+
+static void create_pool(ledger *book)
+{
     const pool_script *script = &book->script;
     /* With 0 a worker retires and never sleeps, but a pool refuses that for core workers. */
     int64_t brief = script->core_timeout || count_calls(script, VERB_BITS, CORE_TIMEOUT);
     const int64_t keep_alives[KEEP_ALIVES] = {LFX_FOREVER, brief, LONG_KEEP_ALIVE_NS};
-    lfx_pool_config config = {
-        .struct_size = sizeof config,
-        .core_workers = (int)script->core,
-        .max_workers = (int)(script->core + script->extra),
-        .keep_alive_ns = keep_alives[script->keep_alive],
-        .core_timeout = script->core_timeout,
-        .queue = book->tested->queue,
-        .capacity = capacity_of(book),
-        .queue_options = small_options(OPTIONS_SMALL + script->options),
-        .wait = waits[script->wait].strategy,
-        .wait_options = waits[script->wait].options,
-        .max_submitters = script->limited ? count_clients(script) : 0,
-    };
+    lfx_pool_config config =
+        explored_config(book->tested, script->capacity, script->options, script->wait);
+    config.core_workers = (int)script->core;
+    config.max_workers = (int)(script->core + script->extra);
+    config.keep_alive_ns = keep_alives[script->keep_alive];
+    config.core_timeout = script->core_timeout;
+    config.max_submitters = script->limited ? count_clients(script) : 0;
     keep_ledger(book, &config);
-    lfx_status status = lfx_pool_create(&config, &book->pool);
-    if (status == LFX_OK)
-        status = lfx_prestart(book->pool, (int)script->prestarted, NULL);
-    if (status != LFX_OK) {
-        const char *cause = lfx_config_error(&config);
-        vm_fail("contract", "a pool cannot be started: %s", cause ? cause : lfx_strerror(status));
-    }
+    book->pool = start_pool(&config, (int)script->prestarted);
 }
 
 static void expect_ok(lfx_status status, const char *call)
@@ -263,14 +271,14 @@ void run_pool_scenario(const subject *tested, const scenario *numbers)
     for (unsigned number = 0; number < count_clients(script); number++)
         start_client(&book, number);
     if (!script->unsettled)
-        (void)lfx_sleep(SETTLING_NS);
+        (void)lfx_sleep(POOL_SETTLING_NS);
     lfx_stats before = {0};
     if (script->ending == ENDS_AT_REST)
         before = lfx_pool_stats(book.pool);
     bool had_backlog = book.submitted - book.settled > (unsigned)before.active ||
                        count_calls(script, KIND_BITS, NESTING);
 
-    vm_rules_in_force()->step_limit = STEP_LIMIT;
+    vm_rules_in_force()->step_limit = POOL_STEP_LIMIT;
     /* For as long as an offer is held up, workers may time out and be replaced for its task. */
     vm_rules_in_force()->threads_may_run_out = true;
     vm_checkpoint();

@@ -7,6 +7,20 @@
 
 #include "explore.h"
 
+#include <lfx/pool.h>
+
+/*
+ * A pool's executions are long and its races take two or three departures, so the random search
+ * finds them several times sooner than the exhaustive one. The faults in the tests chose these.
+ */
+enum { POOL_EXHAUSTIVE_EXECUTIONS = 200, POOL_EXTRA_RANDOM_EXECUTIONS = 200, POOL_CASE_WEIGHT = 2 };
+
+enum {
+    POOL_SETTLING_NS = 200000, /* outlasts each spin, and no delay but DUE_IN_A_MOMENT */
+    /* A scenario takes a few hundred. A wake-up that is lost among spinning threads takes all. */
+    POOL_STEP_LIMIT = 50000,
+};
+
 enum { MOST_CLIENTS = 3, MOST_CALLS = 6 };
 
 /* A call is a verb, and for one that submits also a kind of task and a due time, joined by `|`. */
@@ -104,11 +118,25 @@ bool is_sound(const subject *tested, const pool_script *script);
 bool simplify_pool_scenario(const subject *tested, const scenario *script, unsigned number,
                             scenario *made);
 
+/* pool_cases.c. Why no pool takes this queue, or NULL. */
+const char *needs_a_pool(const subject *tested);
+
 /* pool_text.c */
+typedef struct sentence {
+    char *text;
+    size_t size, used;
+} sentence;
+
+void say(sentence *into, const char *format, ...) VM_PRINTF_LIKE(2);
+const char *name_of_wait(uint32_t wait);
 const char *name_of_verb(uint32_t call);
 void describe_pool_scenario(const subject *tested, const scenario *script, char *text, size_t size);
 
 /* pool_run.c */
+/* With the queue and the wait strategy that these settings of a script stand for. */
+lfx_pool_config explored_config(const subject *tested, uint32_t capacity, uint32_t options,
+                                uint32_t wait);
+lfx_pool *start_pool(const lfx_pool_config *config, int prestarted);
 void run_pool_scenario(const subject *tested, const scenario *script);
 
 #endif

@@ -5,12 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-typedef struct sentence {
-    char *text;
-    size_t size, used;
-} sentence;
-
-VM_PRINTF_LIKE(2) static void say(sentence *into, const char *format, ...)
+void say(sentence *into, const char *format, ...)
 {
     if (into->used >= into->size)
         return;
@@ -45,10 +40,15 @@ const char *name_of_verb(uint32_t call)
     return names[verb_of(call)];
 }
 
-static void say_settings(sentence *into, const pool_script *script)
+const char *name_of_wait(uint32_t wait)
 {
     static const char *const waits[WAITS] = {"park", "adaptive", "adaptive without barging",
                                              "yield", "spin"};
+    return waits[wait];
+}
+
+static void say_settings(sentence *into, const pool_script *script)
+{
     static const char *const policies[POLICIES] = {"block", "abort", "caller runs", "discard",
                                                    "discard oldest"};
     static const char *const keep_alives[KEEP_ALIVES] = {"", ", a brief keep-alive",
@@ -58,7 +58,7 @@ static void say_settings(sentence *into, const pool_script *script)
         say(into, ", %u %s", script->prestarted, script->unsettled ? "starting" : "prestarted");
     if (script->capacity)
         say(into, ", capacity %u", script->capacity);
-    say(into, ", wait %s, policy %s%s%s%s%s", waits[script->wait], policies[script->policy],
+    say(into, ", wait %s, policy %s%s%s%s%s", name_of_wait(script->wait), policies[script->policy],
         keep_alives[script->keep_alive], script->core_timeout ? ", core timeout" : "",
         script->hooked ? ", hooks" : "", script->limited ? ", max_submitters" : "");
     const char *options = small_options(OPTIONS_SMALL + script->options);

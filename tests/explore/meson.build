@@ -1,5 +1,5 @@
-# The first few scenarios of two cases. test_pool.py has the rest.
-foreach name : ['parking', 'shutdown']
+# The first few scenarios of three cases. test_pool.py has the rest.
+foreach name : ['parking', 'shutdown', 'groups']
   test(
     'explore-pool-' + name,
     lfx_explore,

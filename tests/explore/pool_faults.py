@@ -62,7 +62,7 @@ FAULTS = [
     Fault("no wake after a poll", "blocking", "default",
           "pool/worker.h", "void lfx_after_poll(", NOTIFY_ROOM, users="pool/idle.c pool/worker.c"),
     Fault("no wake after enlisting", "blocking", "handoff",
-          "pool/idle.c", "bool wait_on_handoff(", NOTIFY_ROOM),
+          "pool/idle.c", "void lfx_enlist(", NOTIFY_ROOM),
     Fault("a searching submitter passes no wake on", "blocking", "handoff",
           "pool/blocking.c", "bool poll_out_of_line(", NOTIFY_ROOM),
     Fault("a place goes before its turn is delivered", "blocking", "default",
@@ -71,7 +71,7 @@ FAULTS = [
 
     Fault("the alarm is not passed on", "alarm", "delay",
           "pool/idle.c", "void lfx_pass_on_wakeup(",
-          "!lfx_eventcount_alarm_covers(&pool->idle, next_due(worker))",
+          "!lfx_eventcount_alarm_covers(&pool->idle, lfx_next_due(worker))",
           "lfx_work_is_due(pool, &worker->caller.port)"),
     Fault("an earlier task does not move the alarm", "alarm", "delay",
           "sync/eventcount.c", "bool take_alarm(", "due < alarm",

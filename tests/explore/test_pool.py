@@ -6,13 +6,14 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from group_faults import GROUP_FAULTS
 from pool_faults import FAULTS, build_with
 
 BUILD = Path(os.environ.get("LFX_BUILD", Path(__file__).parents[2] / "build")).resolve()
 ENGINE = BUILD / "check/explore/lfx-explore"
 
-# A scenario takes about a thousand, and a case aims at most twelve at one race each.
-AIMED_EXECUTIONS = 12000
+# A scenario takes about a thousand, and a case aims at most sixteen at one race each.
+AIMED_EXECUTIONS = 16000
 # A planted bug gets some variations of those too, since another compiler gives other schedules.
 FAULT_EXECUTIONS = 60000
 
@@ -51,12 +52,12 @@ def fault_called(name):
 )
 def test_the_shipped_pool_passes(queue, ruled_out):
     cases = explore(queue, "--executions", AIMED_EXECUTIONS)
-    assert len(cases) == 6
+    assert len(cases) == 7
     for name, case in cases.items():
         assert case["verdict"] == ("not-tested" if name in ruled_out else "pass"), case
 
 
-@pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.name)
+@pytest.mark.parametrize("fault", FAULTS + GROUP_FAULTS, ids=lambda fault: fault.name)
 def test_a_planted_bug_is_found(fault, tmp_path):
     library = build_with(fault, BUILD, tmp_path)
     arguments = ["--case", fault.case, "--executions", FAULT_EXECUTIONS, "--no-shrink"]
