@@ -23,7 +23,8 @@ endforeach
 full_speed = not sanitized and not meson.is_cross_build()
 
 # The traced build also reports each basic block that it runs, for test_history.c to count.
-trust_builds = {'lfx-trust': []}
+# In the cramped one a few children fill a worker's stack of them, and its slots.
+trust_builds = {'lfx-trust': [], 'lfx-cramped': ['-DLFX_HELD_CHILDREN=4', '-DLFX_FIRST_SLOTS=2']}
 if full_speed
   trust_builds += {'lfx-traced': ['-fsanitize-coverage=trace-pc']}
 endif
@@ -39,6 +40,7 @@ foreach name, args : trust_builds
     c_args: trust_args + args,
     include_directories: private_include,
     dependencies: library_deps,
+    build_by_default: false,
   )
   trust_deps += {
     name: declare_dependency(
@@ -52,15 +54,23 @@ foreach name, args : trust_builds
 endforeach
 trust_dep = trust_deps['lfx-trust']
 
-soak = executable(
-  'lfx-soak',
+soak_sources = files(
   'soak/main.c',
   'soak/plan.c',
   'soak/round.c',
+  'soak/scope.c',
+  'soak/scope_audit.c',
   'soak/tasks.c',
-  dependencies: trust_dep,
 )
+soak = executable('lfx-soak', soak_sources, dependencies: trust_dep)
 test('soak', soak, args: ['--seed=1', '--minutes=0.07'], suite: 'trust', timeout: 300)
+test(
+  'cramped soak',
+  executable('lfx-soak-cramped', soak_sources, dependencies: trust_deps['lfx-cramped']),
+  args: ['--seed=3', '--minutes=0.07'],
+  suite: ['trust', 'long'],
+  timeout: 300,
+)
 
 trust_directed = static_library(
   'trust-directed',
@@ -76,6 +86,7 @@ trust_names = [
   'faults',
   'foreign',
   'frozen',
+  'group_races',
   'history',
   'invariants',
   'lifecycle',

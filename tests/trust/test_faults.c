@@ -2,6 +2,7 @@
 #include "directed.h"
 
 #include <inttypes.h>
+#include <lfx/group.h>
 
 enum { TASKS = 12 };
 
@@ -82,7 +83,90 @@ static void live_once(const lfx_queue *queue, size_t capacity)
     lfx_future_release(future);
 }
 
-static void fail_each_call(fault kind, const lfx_queue *queue, size_t capacity, uint64_t outage)
+enum { CHILDREN = 3 };
+
+static int run_child(void *arg)
+{
+    run_task(arg);
+    return 0;
+}
+
+static int run_range(size_t begin, size_t end, void *arg)
+{
+    for (size_t i = begin; i < end; i++)
+        run_task((counted_task *)arg + i);
+    return 0;
+}
+
+/* For calls that may leave children out when they fail. */
+static void check_children(lfx_status status, const counted_task *children)
+{
+    REQUIRE(status == LFX_OK || status == LFX_NO_MEMORY || status == LFX_CANCELLED);
+    for (int i = 0; i < CHILDREN; i++)
+        REQUIRE(children[i].fates == 1 || (children[i].fates == 0 && status != LFX_OK));
+}
+
+static void run_a_group(lfx_pool *pool)
+{
+    counted_task children[CHILDREN] = {0};
+    lfx_group group = LFX_GROUP_INIT(pool);
+    for (int i = 0; i < CHILDREN; i++)
+        children[i].accepted = accepted(lfx_group_run(&group, run_child, &children[i]));
+    check_children(lfx_group_wait(&group), children);
+    for (int i = 0; i < CHILDREN; i++)
+        REQUIRE(children[i].fates == children[i].accepted);
+}
+
+static void invoke_calls(lfx_pool *pool)
+{
+    counted_task children[CHILDREN] = {0};
+    lfx_call calls[CHILDREN];
+    lfx_future *futures[CHILDREN];
+    for (int i = 0; i < CHILDREN; i++)
+        calls[i] = (lfx_call){call_task, &children[i]};
+    check_children(lfx_invoke_all(pool, calls, CHILDREN, LFX_FOREVER, futures), children);
+    for (int i = 0; i < CHILDREN; i++) {
+        REQUIRE(children[i].fates == (futures[i] != NULL));
+        REQUIRE(!futures[i] || lfx_future_poll(futures[i], NULL) != LFX_TIMEOUT);
+        lfx_future_release(futures[i]);
+    }
+}
+
+static int use_groups(void *pool, void **value)
+{
+    (void)value;
+    counted_task forks[CHILDREN] = {0}, indices[CHILDREN] = {0};
+    run_a_group(pool);
+    check_children(lfx_fork_join(pool, run_child, forks, sizeof *forks, CHILDREN, NULL), forks);
+    check_children(lfx_parallel_for(pool, 0, CHILDREN, 1, run_range, indices, NULL), indices);
+    invoke_calls(pool);
+    return 0;
+}
+
+/* The first groups of a worker, of one that takes its children, and of another thread. */
+static void live_with_groups(const lfx_queue *queue, size_t capacity)
+{
+    lfx_pool_config config = config_on(queue, 2, capacity);
+    config.wait = LFX_WAIT_PARK;
+    config.on_drop = drop_task;
+    lfx_pool *pool;
+    if (!accepted(lfx_pool_create(&config, &pool)))
+        return;
+    /* Without any worker, another thread's wait would last for as long as the outage. */
+    lfx_future *future;
+    if (accepted(lfx_prestart(pool, 1, NULL)) &&
+        accepted(lfx_submit(pool, use_groups, pool, &future))) {
+        REQUIRE(lfx_future_get(future, PATIENCE, NULL) == LFX_OK);
+        lfx_future_release(future);
+        use_groups(pool, NULL);
+    }
+    REQUIRE(lfx_pool_destroy(pool) == LFX_OK);
+}
+
+typedef void life(const lfx_queue *queue, size_t capacity);
+
+static void fail_each_call(fault kind, life *live, const lfx_queue *queue, size_t capacity,
+                           uint64_t outage)
 {
     for (uint64_t nth = 1;; nth++) {
         describe_case("queue %s, capacity %zd, %" PRIu64 " calls fail from number %" PRIu64,
@@ -90,7 +174,7 @@ static void fail_each_call(fault kind, const lfx_queue *queue, size_t capacity, 
         resources before = resources_held();
         uint64_t faults = faults_made(kind);
         fail_calls(kind, nth, nth + outage - 1);
-        live_once(queue, capacity);
+        live(queue, capacity);
         stop_failing();
         REQUIRE(holds_only(before));
         if (faults_made(kind) == faults) {
@@ -106,8 +190,8 @@ static void fail_on_every_queue(fault kind)
         bool both = (queue->flags & LFX_QUEUE_BOUNDED) && (queue->flags & LFX_QUEUE_UNBOUNDED);
         for (int unbounded = 0; unbounded <= both; unbounded++) {
             size_t capacity = unbounded ? LFX_UNBOUNDED : 6;
-            fail_each_call(kind, queue, capacity, 1);
-            fail_each_call(kind, queue, capacity, UINT32_MAX);
+            fail_each_call(kind, live_once, queue, capacity, 1);
+            fail_each_call(kind, live_once, queue, capacity, UINT32_MAX);
         }
     }
 }
@@ -120,6 +204,21 @@ TEST(each_allocation_may_fail)
 TEST(each_thread_creation_may_fail)
 {
     fail_on_every_queue(FAULT_THREAD);
+}
+
+/* One queue for each way that a pool has of holding one, and two that allocate as they grow. */
+TEST(each_step_of_a_first_group_may_fail)
+{
+    static const char *const queues[] = {"default", "vyukov", "handoff",
+                                         "delay",   "deque",  "linked"};
+    for (size_t i = 0; i < LENGTH(queues); i++) {
+        const lfx_queue *queue = lfx_queue_find(queues[i]);
+        REQUIRE(queue);
+        for (fault kind = FAULT_ALLOCATION; kind <= FAULT_THREAD; kind++) {
+            fail_each_call(kind, live_with_groups, queue, 2, 1);
+            fail_each_call(kind, live_with_groups, queue, 2, UINT32_MAX);
+        }
+    }
 }
 
 static int call_at_gate(void *arg, void **value)
@@ -196,6 +295,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_allocation_may_fail),
         cmocka_unit_test(each_thread_creation_may_fail),
+        cmocka_unit_test(each_step_of_a_first_group_may_fail),
         cmocka_unit_test(no_wait_ends_early_when_every_futex_wait_does),
         cmocka_unit_test(a_pin_that_fails_is_reported_and_runs_nothing_unpinned),
     };

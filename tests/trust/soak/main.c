@@ -106,12 +106,12 @@ static void *watch(void *unused)
 static void report(const char *verdict, double minutes, const totals *sum)
 {
     printf("%s: %.1f minutes, %" PRIu64 " rounds; tasks: %" PRIu64 " ran, %" PRIu64
-           " dropped, %" PRIu64 " handed back, %" PRIu64 " refused; %" PRIu64
-           " futures cancelled, %" PRIu64 " workers died, %" PRIu64 " threads, %" PRIu64
-           " delays, %" PRIu64 " faults\n",
+           " dropped, %" PRIu64 " handed back, %" PRIu64 " refused; children: %" PRIu64
+           " ran, %" PRIu64 " did not; %" PRIu64 " futures cancelled, %" PRIu64
+           " workers died, %" PRIu64 " threads, %" PRIu64 " delays, %" PRIu64 " faults\n",
            verdict, minutes, sum->rounds, sum->ran, sum->dropped, sum->returned, sum->refused,
-           sum->cancelled, sum->deaths, calls_made(FAULT_THREAD) - faults_made(FAULT_THREAD),
-           delays_made(),
+           sum->children_ran, sum->children_left_out, sum->cancelled, sum->deaths,
+           calls_made(FAULT_THREAD) - faults_made(FAULT_THREAD), delays_made(),
            faults_made(FAULT_ALLOCATION) + faults_made(FAULT_THREAD) + faults_made(FAULT_FUTEX));
     (void)fflush(stdout);
 }

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MOST_CONTENDED_CK_TASKS = 100 };
+enum { MOST_CONTENDED_CK_TASKS = 100, MOST_FORKING_TASKS = 60 };
 
 #define PICK(random, array) (array)[random_below(random, LENGTH(array))]
 
@@ -103,11 +103,26 @@ static void choose_config(soak_round *round, const lfx_queue *queue, uint64_t *r
     }
 }
 
+static void choose_groups(soak_round *round, uint64_t *random)
+{
+    static const size_t offers[] = {0, 0, 1, 3, 1000};
+    /* The usual depth, never, and under a few levels only. */
+    static const size_t help_bytes[] = {0, 0, 1, 8 << 10};
+    round->forks = ONE_IN(random, 2);
+    round->troubles_groups = !ONE_IN(random, 3);
+    round->config.group_offers = PICK(random, offers);
+    round->config.group_help_bytes = PICK(random, help_bytes);
+    if (round->forks && round->tasks_each > MOST_FORKING_TASKS)
+        round->tasks_each = MOST_FORKING_TASKS;
+}
+
 static action choose_action(const soak_round *round, uint64_t *random)
 {
     static const action actions[] = {NOTHING, NOTHING, NOTHING, WORKS, WORKS, SPAWNS, FAILS};
     if (round->kills_workers && ONE_IN(random, 24))
         return DIES;
+    if (round->forks && ONE_IN(random, 5))
+        return FORKS;
     if (round->ending != CALM && ONE_IN(random, 1500))
         return SHUTS_DOWN;
     return ONE_IN(random, 64) ? SLEEPS : PICK(random, actions);
@@ -161,15 +176,17 @@ void plan_round(soak_round *round, uint64_t seed, const lfx_queue *queue)
     /* Then the queue has no handle to spare for a worker, and a new one must wait for an old. */
     if (!round->resizes && ONE_IN(&random, 3))
         round->config.max_submitters = (size_t)round->submitters + 1;
+    choose_groups(round, &random);
     round->in_order = keeps_order(round);
     write_ledger(round, &random);
 
     const lfx_pool_config *config = &round->config;
     describe_case("round %" PRIu64
                   " (repeat it with --round): queue %s(%s), capacity %zd, core %d, "
-                  "max %d, keep-alive %" PRId64 ", wait %d, ending %d, %d submitters of %d%s%s%s",
+                  "max %d, keep-alive %" PRId64 ", wait %d, ending %d, %d submitters of %d%s%s%s%s",
                   seed, config->queue->name, round->options, config->capacity, config->core_workers,
                   config->max_workers, config->keep_alive_ns, config->wait, round->ending,
                   round->submitters, round->tasks_each, round->resizes ? ", resizing" : "",
-                  round->injects_faults ? ", faults" : "", round->kills_workers ? ", deaths" : "");
+                  round->injects_faults ? ", faults" : "", round->kills_workers ? ", deaths" : "",
+                  round->forks ? ", groups" : "");
 }

@@ -66,9 +66,14 @@ static void *shut_down(void *arg)
         round->ending == SHUTDOWN_NOW || (round->ending == BOTH_SHUTDOWNS && self->number % 2);
     pthread_barrier_wait(self->start);
     AWAIT(atomic_load_explicit(&round->submitted, memory_order_relaxed) >= moment);
+    atomic_store_explicit(&round->shutdown_began, true, memory_order_relaxed);
+    if (now)
+        atomic_store_explicit(&round->stop_began, true, memory_order_relaxed);
     REQUIRE(
         (now ? lfx_shutdown_now(round->pool, ONE_IN(&random, 3) ? NULL : receive_returned, &random)
              : lfx_shutdown(round->pool)) == LFX_OK);
+    if (now)
+        record_cancellation(round, &round->stopped_at);
     if (!round->injects_faults && ONE_IN(&random, 2)) {
         REQUIRE(lfx_await_termination(round->pool, PATIENCE) == LFX_OK);
         REQUIRE(atomic_load(&round->termination_hooks) == 1);
@@ -148,6 +153,8 @@ static void audit(soak_round *round, totals *sum)
     REQUIRE(atomic_load(&round->shutdown_hooks) == 1);
     REQUIRE(atomic_load(&round->termination_hooks) == 1);
     sum->deaths += (uint64_t)atomic_load(&round->deaths);
+    sum->children_ran += (uint64_t)atomic_load(&round->children_ran);
+    sum->children_left_out += (uint64_t)atomic_load(&round->children_left_out);
     sum->rounds++;
 }
 

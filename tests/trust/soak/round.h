@@ -6,7 +6,7 @@
 
 enum { MOST_SUBMITTERS = 10 };
 
-typedef enum action { NOTHING, WORKS, SLEEPS, SPAWNS, FAILS, DIES, SHUTS_DOWN } action;
+typedef enum action { NOTHING, WORKS, SLEEPS, SPAWNS, FAILS, DIES, SHUTS_DOWN, FORKS } action;
 
 /* One task's line in the ledger. */
 typedef struct entry {
@@ -37,10 +37,12 @@ typedef struct soak_round {
     ending ending;
     int submitters;
     int tasks_each;
-    bool resizes;        /* a thread changes the settings meanwhile */
-    bool injects_faults; /* allocations and thread creations fail */
-    bool kills_workers;  /* some tasks end their worker */
-    bool in_order;       /* one worker on a FIFO: each submitter's tasks must start in order */
+    bool resizes;         /* a thread changes the settings meanwhile */
+    bool injects_faults;  /* allocations and thread creations fail */
+    bool kills_workers;   /* some tasks end their worker */
+    bool forks;           /* tasks and submitters run groups */
+    bool troubles_groups; /* some children fail or cancel */
+    bool in_order;        /* one worker on a FIFO: each submitter's tasks must start in order */
 
     lfx_pool *pool;
     entry *ledger; /* the submitters' entries, then one for the child of each */
@@ -48,10 +50,15 @@ typedef struct soak_round {
     entry *last_started[MOST_SUBMITTERS];
     atomic_int submitted, submitters_done;
     atomic_int hooks_before, hooks_after, shutdown_hooks, termination_hooks, deaths;
+    atomic_int children_ran, children_left_out;
+    atomic_bool shutdown_began, stop_began;
+    _Atomic uint64_t cancellations; /* of groups, and by lfx_shutdown_now, that have returned */
+    _Atomic uint64_t stopped_at;    /* which of those was lfx_shutdown_now's, or 0 */
 } soak_round;
 
 typedef struct totals {
-    uint64_t rounds, ran, dropped, returned, refused, cancelled, deaths;
+    uint64_t rounds, ran, dropped, returned, refused, cancelled, deaths, children_ran,
+        children_left_out;
 } totals;
 
 /* plan.c. Everything that the seed decides before the round starts. `queue` may be NULL. */
@@ -59,10 +66,19 @@ void plan_round(soak_round *round, uint64_t seed, const lfx_queue *queue);
 lfx_policy random_policy(uint64_t *random);
 
 /* tasks.c. */
+extern _Thread_local bool on_worker, dying;
+/* Returns only on a thread that is no worker, or is already unwinding. */
+void end_this_worker(soak_round *round);
 void install_callbacks(lfx_pool_config *config);
 void receive_returned(lfx_task task, void *context);
 void submit_share(soak_round *round, int submitter);
 int fates_of(entry *task);
+
+/* scope.c. A random group, loop or invocation, with others nested in it. */
+void run_scope(soak_round *round, uint64_t seed);
+
+/* scope_audit.c. Call it once the cancellation has returned. */
+void record_cancellation(soak_round *round, _Atomic uint64_t *number);
 
 /* round.c. Aborts, naming the round, if anything is wrong. */
 void run_round(uint64_t seed, const lfx_queue *queue, totals *sum);

@@ -6,7 +6,8 @@
 enum { ERROR_CODE = 7, LONGEST_BULK = 12 };
 
 /* Tasks can also run in place, by the caller-runs policy or when shutdown_now hands them back. */
-static _Thread_local bool on_worker;
+_Thread_local bool on_worker;
+_Thread_local bool dying;
 static _Thread_local int depth;
 
 /* Relaxed, so that the ledger orders nothing and hides no race from ThreadSanitizer. */
@@ -18,6 +19,15 @@ static void increment(atomic_int *counter)
 int fates_of(entry *task)
 {
     return atomic_load(&task->runs) + atomic_load(&task->drops) + atomic_load(&task->returns);
+}
+
+void end_this_worker(soak_round *round)
+{
+    if (!on_worker || dying)
+        return;
+    dying = true;
+    increment(&round->deaths);
+    pthread_exit(NULL);
 }
 
 static void note_status(entry *task, lfx_status status)
@@ -64,11 +74,13 @@ static void run_task(void *arg)
         lfx_status status = lfx_sleep(100 * MICROSECOND);
         REQUIRE(status == LFX_OK || (status == LFX_INTERRUPTED && lfx_interrupted()));
     } else if (task->action == SHUTS_DOWN) {
+        atomic_store_explicit(&round->shutdown_began, true, memory_order_relaxed);
         REQUIRE(lfx_shutdown(round->pool) == LFX_OK);
         REQUIRE(lfx_await_termination(round->pool, LFX_FOREVER) == LFX_WOULD_DEADLOCK);
-    } else if (task->action == DIES && on_worker) {
-        increment(&round->deaths);
-        pthread_exit(NULL);
+    } else if (task->action == DIES) {
+        end_this_worker(round);
+    } else if (task->action == FORKS) {
+        run_scope(round, round->seed + (uint64_t)(task - round->ledger));
     }
 }
 
@@ -87,7 +99,8 @@ static void before_task(lfx_task task, void *context)
 
 static void after_task(lfx_task task, bool worker_died, void *context)
 {
-    REQUIRE(!worker_died || ((entry *)task.arg)->action == DIES);
+    (void)task;
+    REQUIRE(!worker_died || dying);
     increment(&((soak_round *)context)->hooks_after);
 }
 
@@ -170,7 +183,9 @@ static void check_outcome(entry *task, int64_t timeout_ns)
         REQUIRE(task->answered && value == task && task->action != FAILS);
     else if (outcome == LFX_FAILED)
         REQUIRE(task->answered &&
-                error == (task->action == DIES ? LFX_ERROR_THREAD_DIED : ERROR_CODE));
+                (task->action == FAILS ? error == ERROR_CODE
+                                       : error == LFX_ERROR_THREAD_DIED &&
+                                             (task->action == DIES || task->action == FORKS)));
     else
         REQUIRE(outcome == LFX_CANCELLED || (outcome == LFX_TIMEOUT && timeout_ns < PATIENCE));
 }
@@ -236,6 +251,8 @@ void submit_share(soak_round *round, int submitter)
         size_t taken = submit_some(share + done, count - done, &random);
         done += taken;
         atomic_fetch_add_explicit(&round->submitted, (int)taken, memory_order_relaxed);
+        if (round->forks && ONE_IN(&random, 12))
+            run_scope(round, random_below(&random, UINT64_MAX));
         /* Gaps let workers fall asleep and retire. */
         if (ONE_IN(&random, 48))
             nap((int64_t)random_below(&random, 150 * MICROSECOND));
