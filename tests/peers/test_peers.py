@@ -73,7 +73,9 @@ def test_a_damaged_adapter_is_named(alone, tmp_path):
 @pytest.mark.parametrize("name", BUILT)
 @pytest.mark.parametrize("workload", ["throughput", "roundtrip", "openloop", "spawn", "stall"])
 def test_the_pool_workloads_run_and_repeat(name, workload):
-    found = records("--benchmark_repetitions=2", workload=workload, executor=name, workers=3)
+    env = {"MALLOC_PERTURB_": "201"}  # so that a second pool trips over what the first has freed
+    cell = {"workload": workload, "executor": name, "workers": 3}
+    found = records("--benchmark_repetitions=2", env=env, **cell)
     assert [record["reason"] for record in found] == [None, None]
 
 

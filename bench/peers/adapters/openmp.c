@@ -39,14 +39,23 @@ struct items {
 struct pool {
     int workers, team_size;
     bool joins_by_taskgroup;
-    pthread_t founder; /* of the team */
-    sem_t started;     /* posted once `team_size` is set */
+    cpu_set_t relay_cpus;
 
     _Alignas(LFX_ISOLATED) pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t filled;
     struct items inbox;
     bool closing;
 };
+
+/*
+ * One thread founds every team, and never ends: libomp keeps a team's threads for the next, and
+ * they point into memory that it frees when their founder ends. The harness has one pool at a time.
+ */
+static struct {
+    bool exists;
+    struct pool *pool;
+    sem_t wanted, started, ended; /* each is posted once for a pool, in this order */
+} founder;
 
 /* Of the task that this thread runs: 1 if the relay made it. It stays 0 outside the workers. */
 static _Thread_local int generation;
@@ -117,6 +126,9 @@ static bool take_batch(struct pool *pool, struct items *batch)
 
 static void relay(struct pool *pool)
 {
+    /* This thread may have been a worker of an earlier pool. */
+    generation = 0;
+    sched_setaffinity(0, sizeof pool->relay_cpus, &pool->relay_cpus);
     struct items batch = {0};
     while (take_batch(pool, &batch))
         for (size_t i = 0; i < batch.count; i++)
@@ -125,19 +137,43 @@ static void relay(struct pool *pool)
     free(batch.at);
 }
 
-static void *run_team(void *argument)
+static void run_team(struct pool *pool)
 {
-    struct pool *pool = argument;
     omp_set_dynamic(false);
 #pragma omp parallel num_threads(pool->workers + 1)
     if (omp_get_thread_num() == 0) {
         pool->team_size = omp_get_num_threads();
-        sem_post(&pool->started);
+        sem_post(&founder.started);
         /* As a task, or libgomp takes the relay for idle, and makes a system call at every fork. */
 #pragma omp task
         relay(pool);
     }
-    return NULL;
+}
+
+static void await(sem_t *semaphore)
+{
+    while (sem_wait(semaphore) != 0)
+        continue;
+}
+
+static void *found_teams(void *unused)
+{
+    for (;;) {
+        await(&founder.wanted);
+        run_team(founder.pool);
+        sem_post(&founder.ended);
+    }
+    return unused;
+}
+
+static bool start_founder(void)
+{
+    pthread_t thread;
+    sem_init(&founder.wanted, 0, 0);
+    sem_init(&founder.started, 0, 0);
+    sem_init(&founder.ended, 0, 0);
+    founder.exists = pthread_create(&thread, NULL, found_teams, NULL) == 0;
+    return founder.exists;
 }
 
 static void destroy(void *argument)
@@ -147,8 +183,7 @@ static void destroy(void *argument)
     pool->closing = true;
     pthread_mutex_unlock(&pool->lock);
     pthread_cond_signal(&pool->filled);
-    pthread_join(pool->founder, NULL);
-    sem_destroy(&pool->started);
+    await(&founder.ended);
     free(pool->inbox.at);
     free(pool);
 }
@@ -189,6 +224,8 @@ static lfx_status create(const lfx_executor_setup *setup, void **made)
         return lfx_bench_explain(setup->message, LFX_INVALID,
                                  "lfx pins the threads itself: unset OMP_PROC_BIND, OMP_PLACES, "
                                  "GOMP_CPU_AFFINITY and KMP_AFFINITY, and use --pin");
+    if (!founder.exists && !start_founder())
+        return LFX_NO_THREAD;
     struct pool *pool = aligned_alloc(_Alignof(struct pool), sizeof *pool);
     if (!pool)
         return LFX_NO_MEMORY;
@@ -198,13 +235,10 @@ static lfx_status create(const lfx_executor_setup *setup, void **made)
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .filled = PTHREAD_COND_INITIALIZER,
     };
-    sem_init(&pool->started, 0, 0);
-    if (pthread_create(&pool->founder, NULL, run_team, pool) != 0) {
-        free(pool);
-        return LFX_NO_THREAD;
-    }
-    while (sem_wait(&pool->started) != 0)
-        continue;
+    sched_getaffinity(0, sizeof pool->relay_cpus, &pool->relay_cpus);
+    founder.pool = pool;
+    sem_post(&founder.wanted);
+    await(&founder.started);
     int team_size = pool->team_size;
     if (team_size != setup->workers + 1) {
         destroy(pool);
