@@ -57,6 +57,24 @@ static inline int64_t lfx_lead(uint64_t a, uint64_t b)
     return (int64_t)(a - b);
 }
 
+/*
+ * Adds to one of a queue's `counters`, from a slow path. Relaxed, here and in lfx_read_tally: it is
+ * a statistic. The virtual machine would only have one more step to explore.
+ */
+static inline void lfx_tally(_Atomic uint64_t *counter)
+{
+#ifdef LFX_EXPLORED
+    (void)counter;
+#else
+    atomic_fetch_add_explicit(counter, 1, memory_order_relaxed);
+#endif
+}
+
+static inline uint64_t lfx_read_tally(_Atomic uint64_t *counter)
+{
+    return atomic_load_explicit(counter, memory_order_relaxed);
+}
+
 /* The smallest n for which 2^n is at least `size`. */
 static inline unsigned lfx_ceil_log2(size_t size)
 {

@@ -88,6 +88,7 @@ typedef struct segmented {
     alignas(LFX_LINE) _Atomic uint64_t head;
     alignas(LFX_LINE) void *_Atomic head_segment;
     alignas(LFX_LINE) void *_Atomic tail_segment;
+    _Atomic uint64_t segments_taken, segments_lost; /* beside what each such thread moves next */
 } segmented;
 
 /* A thread's own view. Both segments are guarded, and either may be out of date. */
@@ -172,8 +173,11 @@ static bool append_segment(segmented *queue, segmented_thread *self)
         return false;
     LFX_POINT("segmented.linking");
     lfx_segment *none = NULL;
-    if (!atomic_compare_exchange_strong(&self->tail->next, &none, fresh))
+    if (!atomic_compare_exchange_strong(&self->tail->next, &none, fresh)) {
         lfx_hazards_retire(&queue->segments.hazards, fresh);
+        lfx_tally(&queue->segments_lost);
+    }
+    lfx_tally(&queue->segments_taken);
     LFX_POINT("segmented.linked");
     return true;
 }
@@ -391,6 +395,19 @@ static lfx_status segmented_create(const lfx_queue_setup *setup, void **made)
     return LFX_OK;
 }
 
+static const lfx_queue_counter counters[] = {
+    {"segments", "segments that offers took, new or recycled"},
+    {"lost_segments", "those that went back because another offer had linked one first"},
+    {0},
+};
+
+static void segmented_read_counters(void *state, uint64_t *totals)
+{
+    segmented *queue = state;
+    totals[0] = lfx_read_tally(&queue->segments_taken);
+    totals[1] = lfx_read_tally(&queue->segments_lost);
+}
+
 #define SEGMENTED_QUEUE(queue_name, queue_advice)                                                  \
     {                                                                                              \
         .version = LFX_QUEUE_VERSION, .struct_size = sizeof(lfx_queue), .name = (queue_name),      \
@@ -404,7 +421,8 @@ static lfx_status segmented_create(const lfx_queue_setup *setup, void **made)
             "16 bytes a task, in segments; bounded it recycles them all, unbounded it keeps "      \
             "1 MiB; a stalled thread holds back at most 7",                                        \
         .advice = (queue_advice), .attach = segmented_attach, .detach = segmented_detach,          \
-        .offer_bulk = segmented_offer_bulk,                                                        \
+        .offer_bulk = segmented_offer_bulk, .counters = counters,                                  \
+        .read_counters = segmented_read_counters,                                                  \
     }
 
 const lfx_queue lfx_default_queue =

@@ -369,6 +369,22 @@ static const lfx_queue_option options[] = {
     {0},
 };
 
+static const lfx_queue_counter counters[] = {
+    {"slow_puts", "puts of an index that took the slow path; an item makes two puts"},
+    {"slow_takes", "takes that did so; an item makes two, and a call that fails may make one"},
+    {0},
+};
+
+static void wcq_read_counters(void *state, uint64_t *totals)
+{
+    wcq_queue *queue = state;
+    totals[0] = totals[1] = 0;
+    for (wcq_ring *ring = queue->rings; ring < queue->rings + WCQ_RINGS; ring++) {
+        totals[0] += lfx_read_tally(&ring->slow_puts);
+        totals[1] += lfx_read_tally(&ring->slow_takes);
+    }
+}
+
 const lfx_queue lfx_wcq_queue = {
     .version = LFX_QUEUE_VERSION,
     .struct_size = sizeof(lfx_queue),
@@ -391,4 +407,6 @@ const lfx_queue lfx_wcq_queue = {
               "only if built for LSE)",
     .attach = wcq_attach,
     .detach = wcq_detach,
+    .counters = counters,
+    .read_counters = wcq_read_counters,
 };

@@ -54,6 +54,7 @@ typedef struct wcq_ring {
     alignas(LFX_LINE) wcq_pair tail;
     alignas(LFX_LINE) _Atomic int64_t failures; /* of takers, since the last put */
     alignas(LFX_LINE) _Atomic unsigned open_requests;
+    _Atomic uint64_t slow_puts, slow_takes; /* on a line that the slow path writes anyway */
 } wcq_ring;
 
 /* The slow path of each call. Neither touches `failures` for a put, or removes a taken index. */

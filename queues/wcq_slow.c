@@ -186,12 +186,14 @@ static phase submit(wcq_ring *ring, wcq_request *own, uint64_t kind)
 
 void lfx_wcq_put_slowly(wcq_ring *ring, wcq_request *own, uint64_t index)
 {
+    lfx_tally(&ring->slow_puts);
     atomic_store(&own->index, index);
     submit(ring, own, IS_PUT);
 }
 
 bool lfx_wcq_find_slowly(wcq_ring *ring, wcq_request *own, uint64_t *ticket)
 {
+    lfx_tally(&ring->slow_takes);
     bool found = submit(ring, own, 0) == DONE;
     *ticket = load_second(&own->state);
     return found;

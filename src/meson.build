@@ -31,6 +31,7 @@ library_sources += files(
   'pool/start.c',
   'pool/stats.c',
   'pool/thread.c',
+  'pool/tracing.c',
   'pool/worker.c',
   'queue/blocks.c',
   'queue/adapters.c',
@@ -51,6 +52,12 @@ library_sources += files(
   'sync/parker.c',
   'sync/rcu.c',
   'sync/turnstile.c',
+  'timeline/outside.c',
+  'timeline/sample.c',
+  'timeline/splits.c',
+  'timeline/timeline.c',
+  'timeline/trace_json.c',
+  'timeline/track.c',
 )
 
 adapter_dir = get_option('libdir') / 'lfx/adapters'

@@ -91,6 +91,10 @@ LFX_API lfx_status lfx_channel_open(const lfx_channel_config *config, lfx_channe
 /* How many items really fit: what was asked, or more with LFX_QUEUE_ROUNDS_UP. */
 LFX_API size_t lfx_channel_capacity(const lfx_channel *channel);
 
+/* Fills all of `totals`: the queue's `counters` in order, and then zeros. It takes no lock. */
+LFX_API void lfx_channel_read_counters(const lfx_channel *channel,
+                                       uint64_t totals[LFX_MAX_QUEUE_COUNTERS]);
+
 /* Whether each item travels in a box. */
 LFX_API bool lfx_channel_is_boxed(const lfx_channel *channel);
 

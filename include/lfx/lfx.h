@@ -13,6 +13,7 @@
 #include <lfx/presets.h>
 #include <lfx/queue.h>
 #include <lfx/stats.h>
+#include <lfx/timeline.h>
 #include <lfx/wait.h>
 
 #endif

@@ -10,6 +10,7 @@ extern "C" {
 #endif
 
 typedef struct lfx_pool lfx_pool;
+typedef struct lfx_timeline lfx_timeline;
 typedef struct lfx_future lfx_future;
 
 /* The body of a future: stores a value and returns 0, or returns an error code. */
@@ -123,6 +124,8 @@ typedef struct lfx_pool_config {
      */
     size_t group_offers;
     size_t group_help_bytes;
+
+    lfx_timeline *timeline; /* NULL, or one that no other pool has had; see <lfx/timeline.h> */
 } lfx_pool_config;
 
 /*

@@ -86,6 +86,14 @@ typedef struct lfx_queue_option {
 
 #define LFX_MAX_QUEUE_OPTIONS 16
 
+/* Something that a queue counts, such as the calls that took its slow path. */
+typedef struct lfx_queue_counter {
+    const char *name; /* NULL ends the table */
+    const char *help;
+} lfx_queue_counter;
+
+#define LFX_MAX_QUEUE_COUNTERS 8
+
 typedef struct lfx_queue_setup {
     size_t struct_size;
     size_t capacity;      /* already checked against the flags and `max_capacity` */
@@ -187,6 +195,14 @@ struct lfx_queue {
 
     /* The library that it wraps, and that library's version, for the record. */
     const char *library, *library_version;
+
+    /*
+     * Both or neither. `read_counters` writes each total so far, in the table's order. It may
+     * overlap any call but `create` and `destroy`, comes with no `enter_thread`, and must not wait.
+     * Count only off the fast path: the counts are kept in every trial.
+     */
+    const lfx_queue_counter *counters;
+    void (*read_counters)(void *queue, uint64_t *totals);
 };
 
 /* A plug-in is a shared object that defines this symbol. */

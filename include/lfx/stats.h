@@ -3,6 +3,7 @@
 #define LFX_STATS_H
 
 #include <lfx/pool.h>
+#include <lfx/queue.h>
 #include <string.h>
 
 #ifdef __cplusplus
@@ -53,6 +54,14 @@ static inline lfx_stats lfx_pool_stats(lfx_pool *pool)
     (void)lfx_pool_read_stats(pool, &stats);
     return stats;
 }
+
+typedef struct lfx_counters {
+    uint64_t parks, wakeups;                /* as in lfx_stats */
+    uint64_t queue[LFX_MAX_QUEUE_COUNTERS]; /* the queue's own `counters`, in their order */
+} lfx_counters;
+
+/* Unlike lfx_pool_read_stats it takes no lock, so a thread that has stalled cannot hold it up. */
+LFX_API lfx_status lfx_pool_read_counters(lfx_pool *pool, lfx_counters *counters);
 
 /*
  * Writes "[Running, pool size = 10, active threads = 10, queued tasks = 5, completed tasks = 0]"

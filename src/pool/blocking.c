@@ -134,8 +134,10 @@ lfx_status lfx_admit_by(lfx_pool *pool, lfx_caller *caller, lfx_item item, int64
     caller->run_length = 0;
     caller->share.served += run_length;
     lfx_pacer_begin(&self.pacer);
+    lfx_trace(&caller->tracer, LFX_IS_SPINNING);
     if (poll_out_of_line(&self, run_length))
         wait_in_line(&self);
+    lfx_trace(&caller->tracer, LFX_IS_RUNNING);
     caller->pacer = self.pacer;
     return self.status == LFX_FULL ? LFX_TIMEOUT : self.status;
 }

@@ -72,8 +72,11 @@ static void at_thread_end(void *unused)
     pthread_mutex_lock(&registry);
     const lfx_caller_table *table = lfx_self.callers;
     for (size_t i = 0; table && i < table->bucket_count; i++)
-        for (lfx_caller *caller = table->buckets[i]; caller; caller = caller->next_in_bucket)
+        for (lfx_caller *caller = table->buckets[i]; caller; caller = caller->next_in_bucket) {
+            if (LFX_TRACED(caller->tracer.track) && atomic_load(&caller->pool))
+                lfx_trace(&caller->tracer, LFX_IS_GONE);
             detach_from_pool(caller);
+        }
     free_detached_records();
     pthread_mutex_unlock(&registry);
 }
@@ -103,6 +106,7 @@ static lfx_status add_record(lfx_pool *pool, lfx_caller **made)
         free(caller);
         return status;
     }
+    lfx_trace_open(&caller->tracer, pool, false);
     caller->table = lfx_self.callers;
     lfx_caller_table_add(caller->table, caller, pool);
     caller->link_of_pool = &pool->callers;

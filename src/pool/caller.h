@@ -2,7 +2,7 @@
 #ifndef LFX_CALLER_H
 #define LFX_CALLER_H
 
-#include "pool/core.h"
+#include "pool/tracing.h"
 #include "sync/parker.h"
 
 /* One thread's record for one pool. It lasts until the thread ends or the pool is destroyed. */
@@ -19,6 +19,7 @@ struct lfx_caller {
     uint32_t pool_hash;
     lfx_caller *next_in_bucket;
     lfx_caller *next_of_pool, **link_of_pool; /* once detached, `next_of_pool` is the table's */
+    lfx_tracer tracer;
 };
 
 /* A call in progress that is not a submission. */
@@ -83,7 +84,15 @@ static inline void lfx_caller_delay(const lfx_caller *caller, lfx_pacer *pacer,
     start.size = caller->port.calls->size;
     start.queue = caller->port.queue;
     start.thread = caller->port.thread;
-    lfx_pacer_delay(pacer, &start);
+    lfx_track *track = LFX_TRACED(caller->tracer.track) ? caller->tracer.track : NULL;
+    /* The wait has just begun. Taking it for a pause until we know better saves a clock reading. */
+    if (track)
+        lfx_track_relabel(track, LFX_IS_PAUSING);
+    bool paused = lfx_pacer_delay(pacer, &start);
+    if (track && paused)
+        lfx_track_enter(track, LFX_IS_SPINNING);
+    else if (track)
+        lfx_track_relabel(track, LFX_IS_SPINNING);
 }
 
 void lfx_pool_call_begin(lfx_pool_call *call, lfx_pool *pool);

@@ -1,6 +1,6 @@
 /* Checking a configuration. Every message starts with the name of the field at fault. */
 #include "base/message.h"
-#include "pool/core.h"
+#include "pool/tracing.h"
 
 #include <lfx/catalog.h>
 #include <limits.h>
@@ -54,6 +54,8 @@ static lfx_status check_fields(const lfx_pool_config *config, lfx_message *messa
 {
     if (!config->policy)
         return LFX_FAIL(message, LFX_INVALID, "policy: is NULL");
+    if (config->timeline && LFX_PEEK(&config->timeline->has_pool))
+        return LFX_FAIL(message, LFX_INVALID, "timeline: another pool has had it");
     size_t smallest_stack = (size_t)sysconf(_SC_THREAD_STACK_MIN);
     if (config->stack_size &&
         (config->stack_size < smallest_stack || config->stack_size > LARGEST_STACK))

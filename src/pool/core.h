@@ -35,6 +35,7 @@ struct lfx_pool {
     bool fence_after_offer;
     bool fence_after_poll;
     bool keyed;
+    bool detours; /* it is keyed or has a timeline, so a submit is more than a plain offer */
     lfx_order order;
 
     /* Constant. The settings above replace their fields in `config`, and its strings are gone. */

@@ -61,13 +61,22 @@ static LFX_INLINE bool accepts_offers(lfx_pool *pool, int workers)
     return lfx_running_with_at_least(word, workers);
 }
 
+static lfx_status timed_offer(lfx_caller *caller, lfx_sample *sample, int64_t key)
+{
+    lfx_stopwatch watch = lfx_stopwatch_start(sample->submitter);
+    lfx_status status = lfx_port_offer(&caller->port, lfx_item_of_sample(sample), key);
+    if (status == LFX_OK)
+        lfx_sample_queued(sample, watch, lfx_clock_ns(), 1);
+    return status;
+}
+
 static LFX_INLINE lfx_status offer(lfx_pool *pool, lfx_caller *caller, int workers, bool had_core,
-                                   lfx_item item, int64_t key)
+                                   lfx_item item, int64_t key, lfx_sample *sample)
 {
     lfx_rcu_enter();
-    lfx_status status = LFX_LIKELY(accepts_offers(pool, workers))
-                            ? lfx_port_offer(&caller->port, item, key)
-                            : NEEDS_ADMIT;
+    lfx_status status = LFX_UNLIKELY(!accepts_offers(pool, workers)) ? NEEDS_ADMIT
+                        : sample ? timed_offer(caller, sample, key)
+                                 : lfx_port_offer(&caller->port, item, key);
     lfx_rcu_leave();
     if (LFX_LIKELY(status == LFX_OK)) {
         caller->run_length++;
@@ -95,14 +104,39 @@ static lfx_status admit_after_full(lfx_pool *pool, lfx_item item, int most_worke
     return lfx_is_running(atomic_load(&pool->word)) ? LFX_FULL : LFX_REJECTED;
 }
 
-lfx_status lfx_admit_within(lfx_pool *pool, lfx_caller *caller, lfx_item item, int64_t key,
-                            int most_workers)
+static LFX_INLINE lfx_status admit(lfx_pool *pool, lfx_caller *caller, lfx_item item, int64_t key,
+                                   int most_workers, lfx_sample *sample)
 {
     lfx_status status = lfx_add_worker(pool, atomic_load(&pool->core_workers), item);
     if (is_final(status))
         return status;
-    status = offer(pool, caller, 0, status == LFX_FULL, item, key);
+    status = offer(pool, caller, 0, status == LFX_FULL, item, key, sample);
     return status == LFX_FULL ? admit_after_full(pool, item, most_workers) : status;
+}
+
+static LFX_NOINLINE lfx_status admit_sample(lfx_pool *pool, lfx_caller *caller, int64_t key,
+                                            int most_workers)
+{
+    lfx_sample *sample = caller->tracer.pending;
+    caller->tracer.pending = NULL; /* a thread factory may submit the same task again */
+    sample->due = pool->order == LFX_ORDER_DELAY ? key : 0;
+    lfx_stopwatch attempt = lfx_stopwatch_start(sample->submitter);
+    lfx_status status = admit(pool, caller, lfx_item_of_sample(sample), key, most_workers, sample);
+    if (status != LFX_OK)
+        caller->tracer.pending = sample;
+    else if (!LFX_PEEK(&sample->queued)) /* it went to a new worker, with no offer */
+        lfx_sample_queued(sample, attempt, attempt.began, 0);
+    return status;
+}
+
+lfx_status lfx_admit_within(lfx_pool *pool, lfx_caller *caller, lfx_item item, int64_t key,
+                            int most_workers)
+{
+    /* Policies see the task as it was submitted, and one that blocks brings it back here. */
+    if (LFX_TRACED(caller->tracer.pending) && caller->tracer.pending->item.fn == item.fn &&
+        caller->tracer.pending->item.arg == item.arg)
+        return admit_sample(pool, caller, key, most_workers);
+    return admit(pool, caller, item, key, most_workers, NULL);
 }
 
 lfx_status lfx_admit(lfx_pool *pool, lfx_caller *caller, lfx_item item, int64_t key)
@@ -137,12 +171,53 @@ static LFX_NOINLINE lfx_status execute_rest(lfx_pool *pool, lfx_caller *caller, 
     return status == LFX_FULL || status == LFX_REJECTED ? reject(pool, item, key) : status;
 }
 
+/* Counts a submit towards the next sample. Returns `caller` if this task is it, and else NULL. */
+static LFX_INLINE lfx_caller *begin_sample(lfx_caller *caller, lfx_item item)
+{
+    lfx_tracer *tracer = &caller->tracer;
+    if (!LFX_TRACED(tracer->track) || tracer->pending)
+        return NULL;
+    if (tracer->submits.countdown > 1) {
+        tracer->submits.countdown--;
+        return NULL;
+    }
+    tracer->pending = lfx_sample_begin(tracer->track, &tracer->submits, item);
+    return tracer->pending ? caller : NULL;
+}
+
+static LFX_INLINE void end_sample(lfx_caller *const *caller)
+{
+    if (*caller) {
+        (*caller)->tracer.pending = NULL;
+        lfx_track_note_depth((*caller)->tracer.track, lfx_port_size(&(*caller)->port));
+    }
+}
+
+#define MAYBE_SAMPLING(caller, item)                                                               \
+    __attribute__((cleanup(end_sample), unused)) lfx_caller *const sampling =                      \
+        begin_sample(caller, item)
+
+static LFX_NOINLINE lfx_status execute_slowly(lfx_pool *pool, lfx_caller *caller, lfx_item item)
+{
+    MAYBE_SAMPLING(caller, item);
+    return execute_rest(pool, caller, item, NEEDS_ADMIT);
+}
+
+/* Whether a pool that detours can take this task by a plain offer after all. If so, it counts. */
+static LFX_INLINE bool passes_unsampled(const lfx_pool *pool, lfx_caller *caller)
+{
+    if (LFX_UNLIKELY(pool->keyed || caller->tracer.submits.countdown == 1))
+        return false;
+    caller->tracer.submits.countdown--;
+    return true;
+}
+
 static LFX_INLINE lfx_status execute(lfx_pool *pool, lfx_caller *caller, lfx_item item)
 {
     LFX_SUBMITTING(caller);
-    lfx_status status = LFX_UNLIKELY(pool->keyed)
-                            ? NEEDS_ADMIT
-                            : offer(pool, caller, atomic_load(&pool->core_workers), true, item, 0);
+    if (LFX_UNLIKELY(pool->detours) && !passes_unsampled(pool, caller))
+        return execute_slowly(pool, caller, item);
+    lfx_status status = offer(pool, caller, atomic_load(&pool->core_workers), true, item, 0, NULL);
     return LFX_LIKELY(status == LFX_OK) ? LFX_OK : execute_rest(pool, caller, item, status);
 }
 
@@ -174,6 +249,7 @@ lfx_status lfx_try_execute(lfx_pool *pool, lfx_fn fn, void *arg, int64_t timeout
         return status;
     LFX_SUBMITTING(caller);
     lfx_item item = {fn, arg};
+    MAYBE_SAMPLING(caller, item);
     int64_t key = key_of(pool, item);
     status = lfx_admit(pool, caller, item, key);
     if (status != LFX_FULL)
@@ -188,6 +264,31 @@ lfx_status lfx_try_execute(lfx_pool *pool, lfx_fn fn, void *arg, int64_t timeout
 /* Bounds a read section, and how long the first task of a chunk waits for its wake-up. */
 #define LONGEST_CHUNK 256
 
+/* lfx_port_offer_bulk for a thread with a track. The chunk that holds the next sample is timed. */
+static LFX_NOINLINE size_t offer_bulk_traced(lfx_caller *caller, const lfx_item *items,
+                                             size_t count)
+{
+    lfx_tracer *tracer = &caller->tracer;
+    size_t chosen = (size_t)tracer->submits.countdown - 1;
+    if (chosen >= count) {
+        size_t taken = lfx_port_offer_bulk(&caller->port, items, count);
+        tracer->submits.countdown -= (int64_t)taken;
+        return taken;
+    }
+    lfx_item copy[LONGEST_CHUNK];
+    memcpy(copy, items, count * sizeof *items);
+    /* The rest of the chunk counts too, or the sample would stand for too few. */
+    tracer->submits.gap += tracer->submits.gap ? (int64_t)(count - chosen - 1) : 0;
+    lfx_sample *sample = lfx_sample_begin(tracer->track, &tracer->submits, items[chosen]);
+    if (sample)
+        copy[chosen] = lfx_item_of_sample(sample);
+    lfx_stopwatch watch = lfx_stopwatch_start(tracer->track);
+    size_t taken = lfx_port_offer_bulk(&caller->port, copy, count);
+    if (sample && taken > chosen)
+        lfx_sample_queued(sample, watch, lfx_clock_ns(), taken);
+    return taken;
+}
+
 /* Queues as many leading items as fit, in one read section and with one wake-up decision. */
 static size_t offer_chunk(lfx_pool *pool, lfx_caller *caller, const lfx_item *items, size_t count)
 {
@@ -197,9 +298,10 @@ static size_t offer_chunk(lfx_pool *pool, lfx_caller *caller, const lfx_item *it
     /* With no worker yet, the first task must start one before the next can find the queue full. */
     int core = atomic_load(&pool->core_workers);
     lfx_rcu_enter();
-    size_t taken = valid && accepts_offers(pool, core ? core : 1)
-                       ? lfx_port_offer_bulk(&caller->port, items, valid)
-                       : 0;
+    size_t taken = 0;
+    if (valid && accepts_offers(pool, core ? core : 1))
+        taken = !LFX_TRACED(caller->tracer.track) ? lfx_port_offer_bulk(&caller->port, items, valid)
+                                                  : offer_bulk_traced(caller, items, valid);
     lfx_rcu_leave();
     if (taken) {
         caller->run_length += taken;
@@ -218,8 +320,7 @@ lfx_status lfx_execute_bulk(lfx_pool *pool, const lfx_item *items, size_t count,
         while (done < count && status == LFX_OK) {
             size_t taken = pool->keyed ? 0 : offer_chunk(pool, caller, items + done, count - done);
             if (taken == 0) {
-                status = items[done].fn ? execute_rest(pool, caller, items[done], NEEDS_ADMIT)
-                                        : LFX_INVALID;
+                status = items[done].fn ? execute_slowly(pool, caller, items[done]) : LFX_INVALID;
                 taken = status == LFX_OK;
             }
             done += taken;

@@ -24,6 +24,7 @@ static void adopt_config(lfx_pool *pool)
     const lfx_queue *queue = lfx_channel_queue(pool->channel);
     pool->order = queue->order;
     pool->keyed = lfx_order_is_keyed(queue->order);
+    pool->detours = pool->keyed || config->timeline;
     config->capacity = lfx_channel_capacity(pool->channel);
     pool->worker_ports_limit = config->max_submitters ? config->max_workers : LFX_MAX_WORKERS;
     /* The counts that stand in for a missing `size` are not seq_cst, whatever the queue is. */
@@ -31,6 +32,18 @@ static void adopt_config(lfx_pool *pool)
     /* A poll matters to a sleeper only if it makes room, or may have hidden a task from it. */
     pool->fence_after_poll = pool->fence_after_offer && (config->capacity != LFX_UNBOUNDED ||
                                                          (queue->flags & LFX_QUEUE_EARLY_EMPTY));
+}
+
+/* The last step that can fail, so that a pool which is not made leaves its timeline unused. */
+static lfx_status adopt_timeline(lfx_pool *pool)
+{
+    if (!LFX_TRACED(pool->config.timeline))
+        return LFX_OK;
+    lfx_trace_futexes();
+    if (lfx_timeline_claim(pool->config.timeline))
+        return LFX_OK;
+    lfx_channel_detach(pool->channel, &pool->port);
+    return LFX_INVALID;
 }
 
 static void free_pool(lfx_pool *pool)
@@ -59,6 +72,8 @@ lfx_status lfx_pool_create(const lfx_pool_config *config, lfx_pool **made)
                                          &pool->pacing, NULL);
     if (status == LFX_OK)
         status = lfx_channel_attach(pool->channel, &pool->port);
+    if (status == LFX_OK)
+        status = adopt_timeline(pool);
     if (status != LFX_OK) {
         free_pool(pool);
         return status;
@@ -117,6 +132,7 @@ lfx_status lfx_pool_destroy(lfx_pool *pool)
     LFX_INVARIANT(!pool->workers && pool->leaving == 0);
     LFX_INVARIANT(lfx_ids_all_free(&pool->worker_ids));
     lfx_channel_detach(pool->channel, &pool->port);
+    lfx_timeline_destroy(pool->config.timeline);
     free_pool(pool);
     return LFX_OK;
 }

@@ -63,6 +63,8 @@ static void drain(lfx_pool *pool, void (*receive)(lfx_task task, void *context),
         pthread_mutex_lock(&pool->lock);
         lfx_rcu_enter(); /* here `rcu` will not wait for a grace period, with our lock held */
         bool taken = lfx_port_drain(&pool->port, &item);
+        if (taken)
+            lfx_restore_item(pool, &item);
         lfx_rcu_leave();
         /* A worker's last poll may still be in progress, and make "empty" early. */
         more = taken || lfx_port_size(&pool->port) > 0;

@@ -21,6 +21,12 @@ static void count_workers(lfx_pool *pool, lfx_stats *stats)
     stats->idle = stats->workers - stats->active;
 }
 
+static void count_sleeps(lfx_pool *pool, uint64_t *parks, uint64_t *wakeups)
+{
+    *parks = atomic_load(&pool->idle.parks) + atomic_load(&pool->room.parks);
+    *wakeups = atomic_load(&pool->idle.wakeups) + atomic_load(&pool->room.wakeups);
+}
+
 static void gather(lfx_pool *pool, lfx_stats *stats)
 {
     LFX_CALLING(pool);
@@ -30,8 +36,7 @@ static void gather(lfx_pool *pool, lfx_stats *stats)
     stats->largest = pool->largest;
     stats->queued = lfx_port_size(&pool->port);
     stats->rejected = atomic_load(&pool->rejected);
-    stats->parks = atomic_load(&pool->idle.parks) + atomic_load(&pool->room.parks);
-    stats->wakeups = atomic_load(&pool->idle.wakeups) + atomic_load(&pool->room.wakeups);
+    count_sleeps(pool, &stats->parks, &stats->wakeups);
     stats->threads_started = pool->threads_started;
     stats->start_failures = pool->start_failures;
     stats->last_start_failure = pool->last_start_failure;
@@ -54,6 +59,16 @@ lfx_status lfx_pool_read_stats(lfx_pool *pool, lfx_stats *stats)
     lfx_stats whole = {.struct_size = stats->struct_size};
     gather(pool, &whole);
     memcpy(stats, &whole, whole.struct_size < sizeof whole ? whole.struct_size : sizeof whole);
+    return LFX_OK;
+}
+
+lfx_status lfx_pool_read_counters(lfx_pool *pool, lfx_counters *counters)
+{
+    if (!pool || !counters)
+        return LFX_INVALID;
+    LFX_CALLING(pool);
+    count_sleeps(pool, &counters->parks, &counters->wakeups);
+    lfx_channel_read_counters(pool->channel, counters->queue);
     return LFX_OK;
 }
 

@@ -2,7 +2,7 @@
 #ifndef LFX_TASK_H
 #define LFX_TASK_H
 
-#include "pool/core.h"
+#include "pool/tracing.h"
 
 #include <lfx/future.h>
 
@@ -27,6 +27,7 @@ void lfx_task_run_or_discard(lfx_pool *pool, lfx_task task);
 /* lfx_task_discard for whatever has been taken from the queue. */
 static inline void lfx_item_discard(lfx_pool *pool, lfx_item item)
 {
+    lfx_restore_item(pool, &item);
     if (item.fn == lfx_run_offer)
         lfx_drop_offer(item.arg);
     else

@@ -44,15 +44,43 @@ static LFX_NOINLINE void run_hooked(lfx_pool *pool, lfx_item item)
 
 void lfx_worker_run_item(lfx_pool *pool, lfx_item item)
 {
+    lfx_sample *sample = lfx_restore_item(pool, &item);
+    if (sample)
+        lfx_sample_start(sample, lfx_self.worker->caller.tracer.track);
     if (pool->config.before_task || pool->config.after_task)
         run_hooked(pool, item);
     else
         item.fn(item.arg);
+    if (sample)
+        lfx_sample_end(sample);
 }
 
 void lfx_worker_discount_item(lfx_worker *worker)
 {
     set_task_sequence(worker, LFX_RELAXED(&worker->task_sequence) - LFX_HOLDS_TASK);
+}
+
+/* Returns the new sequence. */
+static LFX_INLINE uint64_t run_task(lfx_worker *worker, lfx_pool *pool, lfx_item item,
+                                    uint64_t sequence, bool hooked, bool sampled)
+{
+    set_task_sequence(worker, sequence + LFX_HOLDS_TASK);
+    if (LFX_UNLIKELY(sampled))
+        lfx_worker_run_item(pool, item);
+    else if (hooked && item.fn != lfx_run_offer)
+        run_hooked(pool, item);
+    else
+        item.fn(item.arg);
+    /* Rounded up to a whole task, unless the item has discounted itself. */
+    sequence = (LFX_RELAXED(&worker->task_sequence) + LFX_HOLDS_TASK) & -(uint64_t)LFX_ONE_TASK;
+    set_task_sequence(worker, sequence);
+    return sequence;
+}
+
+static LFX_INLINE bool may_stay(lfx_pool *pool)
+{
+    uint32_t word = atomic_load(&pool->word);
+    return lfx_running_with_at_most(word, atomic_load(&pool->max_workers));
 }
 
 static LFX_INLINE void run_tasks(lfx_worker *worker, bool hooked)
@@ -65,22 +93,87 @@ static LFX_INLINE void run_tasks(lfx_worker *worker, bool hooked)
     if (!item.fn && !lfx_wait_for_task(worker, &item))
         return;
     for (;;) {
-        set_task_sequence(worker, sequence + LFX_HOLDS_TASK);
-        if (hooked && item.fn != lfx_run_offer)
-            run_hooked(pool, item);
-        else
-            item.fn(item.arg);
-        /* Rounded up to a whole task, unless the item has discounted itself. */
-        sequence = (LFX_RELAXED(&worker->task_sequence) + LFX_HOLDS_TASK) & -(uint64_t)LFX_ONE_TASK;
-        set_task_sequence(worker, sequence);
-
-        uint32_t word = atomic_load(&pool->word);
-        bool may_stay = lfx_running_with_at_most(word, atomic_load(&pool->max_workers));
-        if (LFX_LIKELY(may_stay && poll(port.queue, port.thread, &item)))
+        sequence = run_task(worker, pool, item, sequence, hooked, false);
+        if (LFX_LIKELY(may_stay(pool) && poll(port.queue, port.thread, &item)))
             lfx_after_poll(pool, worker);
         else if (!lfx_wait_for_task(worker, &item))
             return;
     }
+}
+
+static LFX_NOINLINE bool wait_traced(lfx_worker *worker, lfx_item *item)
+{
+    const lfx_tracer *tracer = &worker->caller.tracer;
+    lfx_trace(tracer, LFX_IS_SPINNING);
+    if (tracer->track && tracer->track->saw_backlog) /* or the depth would seem to stay */
+        lfx_track_note_depth(tracer->track, lfx_port_size(&worker->caller.port));
+    bool found = lfx_wait_for_task(worker, item);
+    lfx_trace(tracer, LFX_IS_RUNNING);
+    return found;
+}
+
+/* One turn of the loop, with its task and its poll timed. True if the poll found the next task. */
+static LFX_NOINLINE bool take_timed_turn(lfx_worker *worker, lfx_item *item, uint64_t sequence,
+                                         bool hooked, int64_t weight)
+{
+    lfx_pool *pool = worker->pool;
+    lfx_track *track = worker->caller.tracer.track;
+    bool sampled = lfx_is_sampled(pool->config.timeline, *item);
+    lfx_stopwatch task = lfx_stopwatch_start(track);
+    run_task(worker, pool, *item, sequence, hooked, sampled);
+    int64_t ended = lfx_clock_ns();
+    lfx_stopwatch_add(task, ended, track, &track->tasks, weight, 1);
+    if (!may_stay(pool))
+        return false;
+    lfx_stopwatch poll = lfx_stopwatch_start(track);
+    bool found = lfx_port_poll(&worker->caller.port, item);
+    lfx_stopwatch_add(poll, lfx_clock_ns(), track, &track->polls, weight, 1);
+    lfx_track_note_depth(track, lfx_port_size(&worker->caller.port));
+    return found;
+}
+
+/* run_tasks for a pool with a timeline. Most turns add only a count and a comparison. */
+static LFX_INLINE void run_tasks_traced(lfx_worker *worker, bool hooked)
+{
+    lfx_pool *pool = worker->pool;
+    const lfx_port port = worker->caller.port;
+    bool (*const poll)(void *, void *, lfx_item *) = port.calls->poll;
+    const lfx_timeline *timeline = pool->config.timeline;
+    lfx_track *track = worker->caller.tracer.track;
+    int64_t countdown = track ? 1 : INT64_MAX;
+    uint64_t sequence = 0;
+    lfx_item item = worker->delivered;
+    if (!item.fn && !wait_traced(worker, &item))
+        return;
+    for (;;) {
+        int64_t weight = 0;
+        if (LFX_UNLIKELY(--countdown == 0)) {
+            weight = lfx_sampler_choose(&track->turns, track);
+            countdown = track->turns.countdown;
+        }
+        bool found;
+        if (LFX_UNLIKELY(weight)) {
+            found = take_timed_turn(worker, &item, sequence, hooked, weight);
+            sequence = LFX_RELAXED(&worker->task_sequence);
+        } else {
+            sequence =
+                run_task(worker, pool, item, sequence, hooked, lfx_is_sampled(timeline, item));
+            found = may_stay(pool) && poll(port.queue, port.thread, &item);
+        }
+        if (LFX_LIKELY(found))
+            lfx_after_poll(pool, worker);
+        else if (!wait_traced(worker, &item))
+            return;
+    }
+}
+
+static LFX_NOINLINE void run_with_timeline(lfx_worker *worker, bool hooked)
+{
+    lfx_trace_open(&worker->caller.tracer, worker->pool, true);
+    if (hooked)
+        run_tasks_traced(worker, true);
+    else
+        run_tasks_traced(worker, false);
 }
 
 void lfx_mark_leaving(lfx_worker *worker)
@@ -139,6 +232,7 @@ static void end_worker(lfx_worker *const *ending)
     lfx_pool *pool = worker->pool;
     LFX_POINT("worker.ending");
     lfx_pass_on_wakeup(worker);
+    lfx_trace(&worker->caller.tracer, LFX_IS_GONE);
     lfx_self.worker = NULL;
     lfx_self.recent = NULL;
     lfx_forget_own_forker();
@@ -176,8 +270,11 @@ void lfx_worker_run(lfx_worker *worker)
     __attribute__((cleanup(end_worker), unused)) lfx_worker *const listed = worker;
     lfx_self.worker = worker;
     worker->stack_start = (uintptr_t)__builtin_frame_address(0);
-    /* Two copies of the loop, so that a pool without hooks does not test for them. */
-    if (worker->pool->config.before_task || worker->pool->config.after_task)
+    /* Copies of the loop, so that a pool without hooks or a timeline does not test for them. */
+    bool hooked = worker->pool->config.before_task || worker->pool->config.after_task;
+    if (LFX_TRACED(worker->pool->config.timeline))
+        run_with_timeline(worker, hooked);
+    else if (hooked)
         run_tasks(worker, true);
     else
         run_tasks(worker, false);

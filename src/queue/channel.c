@@ -229,6 +229,13 @@ size_t lfx_channel_capacity(const lfx_channel *channel)
     return channel->capacity;
 }
 
+void lfx_channel_read_counters(const lfx_channel *channel, uint64_t totals[LFX_MAX_QUEUE_COUNTERS])
+{
+    memset(totals, 0, LFX_MAX_QUEUE_COUNTERS * sizeof *totals);
+    if (channel->declared.read_counters)
+        channel->declared.read_counters(channel->entry.next.queue, totals);
+}
+
 bool lfx_channel_is_boxed(const lfx_channel *channel)
 {
     return channel->blocks != NULL;

@@ -4,6 +4,7 @@
 #include "base/options.h"
 
 #include <lfx/catalog.h>
+#include <string.h>
 
 static const char *missing_field(const lfx_queue *queue)
 {
@@ -22,6 +23,8 @@ static const char *missing_field(const lfx_queue *queue)
         {"next_due", delay && !queue->next_due},
         {"enlist", handoff && !queue->enlist},
         {"withdraw", handoff && !queue->withdraw},
+        {"counters", queue->read_counters && !queue->counters},
+        {"read_counters", queue->counters && !queue->read_counters},
         {"LFX_QUEUE_BOUNDED or LFX_QUEUE_UNBOUNDED in its flags",
          !handoff && !(queue->flags & (LFX_QUEUE_BOUNDED | LFX_QUEUE_UNBOUNDED))},
     };
@@ -29,6 +32,26 @@ static const char *missing_field(const lfx_queue *queue)
         if (fields[i].missing)
             return fields[i].name;
     return NULL;
+}
+
+static lfx_status check_counters(const lfx_queue *queue, lfx_message *message)
+{
+    for (size_t i = 0; queue->counters && queue->counters[i].name; i++) {
+        const char *name = queue->counters[i].name;
+        if (i == LFX_MAX_QUEUE_COUNTERS)
+            return LFX_FAIL(message, LFX_INVALID, "queue: '%s' declares more than %d counters",
+                            queue->name, LFX_MAX_QUEUE_COUNTERS);
+        if (!*name || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")] ||
+            !queue->counters[i].help)
+            return LFX_FAIL(message, LFX_INVALID,
+                            "queue: its counter '%.64s' needs help, and a name of a-z, 0-9 and _",
+                            name);
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (strcmp(queue->counters[earlier].name, name) == 0)
+                return LFX_FAIL(message, LFX_INVALID, "queue: declares the counter '%.64s' twice",
+                                name);
+    }
+    return LFX_OK;
 }
 
 lfx_status lfx_read_declaration(const lfx_queue *given, lfx_queue *queue, lfx_message *message)
@@ -60,7 +83,7 @@ lfx_status lfx_read_declaration(const lfx_queue *given, lfx_queue *queue, lfx_me
                         "queue: a handoff stores nothing, so it cannot be one-word");
     if (!queue->drain)
         queue->drain = queue->poll;
-    return LFX_OK;
+    return check_counters(queue, message);
 }
 
 lfx_status lfx_check_capacity(const lfx_queue *queue, size_t capacity, lfx_message *message)

@@ -20,10 +20,9 @@ static inline void lfx_pacer_begin(lfx_pacer *pacer)
     pacer->polls = pacer->started = pacer->now = 0;
 }
 
-static inline void lfx_pacer_delay(lfx_pacer *pacer, const lfx_wait_start *start)
+static inline bool lfx_pacer_delay(lfx_pacer *pacer, const lfx_wait_start *start)
 {
-    if (pacer->pacing->strategy->delay)
-        pacer->pacing->strategy->delay(pacer, start);
+    return pacer->pacing->strategy->delay && pacer->pacing->strategy->delay(pacer, start);
 }
 
 /* Passes a moment and returns true, or returns false if it is time to sleep instead. */

@@ -52,8 +52,8 @@ struct lfx_wait_strategy {
     /* Makes the parsed values consistent with each other. */
     void (*settle_options)(int64_t *values);
     void (*init)(lfx_pacer *pacer);
-    /* May delay the first poll of a wait. Not called on a handoff, which has no backlog. */
-    void (*delay)(lfx_pacer *pacer, const lfx_wait_start *start);
+    /* May delay the first poll of a wait. True if it did. Not called on a handoff. */
+    bool (*delay)(lfx_pacer *pacer, const lfx_wait_start *start);
     /*
      * Passes the time between two polls, and returns false once the thread should sleep instead.
      * Timeouts depend on `now`, so it must read the clock often. Without it, a wait sleeps at once.

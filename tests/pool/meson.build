@@ -17,6 +17,7 @@ pool_tests = [
   'placement',
   'policies',
   'stats',
+  'timeline',
   'traits',
   'wait_options',
   'workers',

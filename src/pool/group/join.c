@@ -36,27 +36,42 @@ static bool wait_as_worker(lfx_forker *forker, lfx_group *group, int64_t deadlin
     lfx_offer_all_held(); /* those of outer groups, which a full queue may have refused */
     do {
         lfx_item item;
-        if (!may_help(forker, group, deadline)) {
-            if (!lfx_await_pending(forker, &forker->worker->pacer, group, deadline, false))
-                return false;
-        } else if (lfx_await_pending_or_task(forker, group, &item)) {
+        lfx_trace(&forker->worker->caller.tracer, LFX_IS_SPINNING);
+        bool helps = may_help(forker, group, deadline);
+        bool found = helps && lfx_await_pending_or_task(forker, group, &item);
+        bool in_time =
+            helps || lfx_await_pending(forker, &forker->worker->pacer, group, deadline, false);
+        lfx_trace(&forker->worker->caller.tracer, LFX_IS_RUNNING);
+        if (!in_time)
+            return false;
+        if (found)
             lfx_run_helped(forker, item);
-        }
     } while (lfx_group_has_pending(group));
     return true;
+}
+
+static bool await_from_outside(lfx_forker *forker, lfx_caller *caller, lfx_group *group,
+                               int64_t deadline, bool or_outcome)
+{
+    lfx_trace(&caller->tracer, LFX_IS_SPINNING);
+    bool in_time = lfx_await_pending(forker, &caller->pacer, group, deadline, or_outcome);
+    lfx_trace(&caller->tracer, LFX_IS_RUNNING);
+    return in_time;
 }
 
 static bool wait_from_outside(lfx_forker *forker, lfx_caller *caller, lfx_group *group,
                               int64_t deadline)
 {
     LFX_SUBMITTING(caller);
-    if (!lfx_await_pending(forker, &caller->pacer, group, deadline, true))
+    if (LFX_TRACED(caller->tracer.track))
+        lfx_self.recent = caller; /* which is how its sleep finds the track */
+    if (!await_from_outside(forker, caller, group, deadline, true))
         return false;
     if (!lfx_group_has_pending(group))
         return true;
     /* It was cancelled, and need not wait for a worker to reach what is queued. */
     lfx_drop_offers(forker, group);
-    return lfx_await_pending(forker, &caller->pacer, group, deadline, false);
+    return await_from_outside(forker, caller, group, deadline, false);
 }
 
 LFX_NOINLINE lfx_status lfx_group_wait_by(lfx_group *group, int64_t deadline)
