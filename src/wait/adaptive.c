@@ -186,7 +186,6 @@ static bool delay_for_batch(lfx_pacer *pacer, const lfx_wait_start *start)
 {
     const int64_t *option = pacer->pacing->options;
     history *past = history_of(pacer);
-    past->in_stream = start->run_length > 1;
     int64_t limit_ns = past->delay_limit_ns, item_ns = option[BATCH_ITEM_NS];
     int64_t delay_ns = start->run_length < (uint64_t)(limit_ns / item_ns)
                            ? (int64_t)start->run_length * item_ns
@@ -244,6 +243,7 @@ static bool delay(lfx_pacer *pacer, const lfx_wait_start *start)
     if (!start->is_worker && start->deadline != LFX_NEVER &&
         start->deadline - lfx_clock_ns() <= pacer->pacing->options[BATCH_DELAY_NS])
         return false;
+    history_of(pacer)->in_stream = start->run_length > 1;
     if (!history_of(pacer)->in_stream || pacer->pacing->options[BATCH_DELAY_NS] == 0)
         return false;
     if (delay_for_batch(pacer, start) && start->is_worker && !follower(pacer))
