@@ -5,7 +5,7 @@ enum { SPINS, YIELDS, FULL_YIELDS, FULL_SLEEP_NS };
 
 #if HAVE_LIBRARY
 #include "bridge.h"
-#include "jvm_config.h"
+#include "java_config.h"
 
 static lfx_status create(const lfx_executor_setup *setup, void **pool)
 {

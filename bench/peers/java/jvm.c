@@ -1,6 +1,6 @@
 #include "jvm.h"
 
-#include "jvm_config.h"
+#include "java_config.h"
 
 #include <dlfcn.h>
 #include <libgen.h>

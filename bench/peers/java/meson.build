@@ -40,7 +40,7 @@ if have_jdk
   endif
 
   configure_file(
-    output: 'jvm_config.h',
+    output: 'java_config.h',
     configuration: {
       'BUILD_JAVA_HOME': '"@0@"'.format(java_home),
       'INSTALLED_JAR': '"@0@"'.format(from_bindir['data'] / 'lfx-bench.jar'),
