@@ -241,7 +241,11 @@ static bool resolve_wait_options(struct cell *cell, lfx_message *error)
 static void check_forks(struct cell *cell)
 {
     const char *name = cell->request->executor_name;
-    if (!(cell->executor->flags & LFX_EXECUTOR_HOSTED)) {
+    if (cell->plan.own_version) {
+        if (!executor_has_version_of(cell->executor, cell->workload))
+            complain(&cell->unsupported, "%s has no version of %s of its own", name,
+                     cell->workload->name);
+    } else if (!(cell->executor->flags & LFX_EXECUTOR_HOSTED)) {
         if (cell->plan.forks && !cell->executor->fork_join)
             complain(&cell->unsupported,
                      "%s cannot fork and join; it runs the built-in programs with fork = submit",

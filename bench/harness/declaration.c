@@ -260,7 +260,7 @@ bool executor_read(const lfx_executor *given, lfx_executor *executor, lfx_messag
     return check_options(executor->options, error);
 }
 
-static bool has_version_of(const lfx_executor *executor, const lfx_workload *workload)
+bool executor_has_version_of(const lfx_executor *executor, const lfx_workload *workload)
 {
     for (const char *const *name = executor->programs; name && *name; name++)
         if (workload->run_root && strcmp(*name, workload->name) == 0)
@@ -275,7 +275,8 @@ bool executor_runs(const lfx_executor *executor, const lfx_workload *workload)
                !(workload->flags & LFX_WORKLOAD_NEEDS_ITEMS);
     return workload->subject == LFX_SUBJECT_POOL &&
            (!(executor->flags & LFX_EXECUTOR_HOSTED) ||
-            (workload->flags & LFX_WORKLOAD_STANDARD_LOOPS) || has_version_of(executor, workload));
+            (workload->flags & LFX_WORKLOAD_STANDARD_LOOPS) ||
+            executor_has_version_of(executor, workload));
 }
 
 uint32_t executor_capacities(const lfx_executor *executor)

@@ -26,6 +26,9 @@ static inline bool executor_is_built(const lfx_executor *executor)
 /* For an executor other than lfx's own, which runs every workload. */
 bool executor_runs(const lfx_executor *executor, const lfx_workload *workload);
 
+/* Whether it brings its own version of a program. */
+bool executor_has_version_of(const lfx_executor *executor, const lfx_workload *workload);
+
 /* The LFX_QUEUE_ flags of the capacities that it takes. */
 uint32_t executor_capacities(const lfx_executor *executor);
 

@@ -14,7 +14,8 @@ enum {
     RETRY_NS = 20000,
     /* The serial version runs again once the workers have run for this many times as long. */
     PARALLEL_PER_SERIAL = 2,
-    /* Nothing shows that a hosted or a serial run is alive, so it gets this many usual runs. */
+    /* A serial run, or an executor's own version, shows no task, so it gets this many usual runs.
+     */
     UNSEEN_PATIENCE = 100,
 };
 
@@ -85,13 +86,28 @@ void lfx_trial_end_run(lfx_trial *trial, uint64_t answer)
         lfx_trial_fail(trial, "the workload ended a run, but has no run_root");
 }
 
+static uint64_t run_own_version(struct trial *trial, bool serial)
+{
+    const struct cell *cell = trial->cell;
+    uint64_t answer = 0;
+    lfx_status status =
+        cell->executor->run_program(trial->pool, cell->workload->name, cell->plan.program_size,
+                                    cell->plan.program_cutoff, serial, &answer);
+    if (status != LFX_OK)
+        lfx_trial_fail(&trial->shared, "the executor's own version of %s failed: %s",
+                       cell->workload->name, lfx_strerror(status));
+    return answer;
+}
+
 static void run_root(void *argument)
 {
     struct trial *trial = argument;
-    if (lfx_trial_task_begin(0))
-        trial->cell->workload->run_root(&trial->shared);
-    else
+    if (!lfx_trial_task_begin(0))
         lfx_trial_end_run(&trial->shared, 0);
+    else if (trial->cell->plan.own_version)
+        lfx_trial_end_run(&trial->shared, run_own_version(trial, false));
+    else
+        trial->cell->workload->run_root(&trial->shared);
 }
 
 static void submit_root(struct trial *trial, void *handle)
@@ -111,25 +127,12 @@ static void submit_root(struct trial *trial, void *handle)
     }
 }
 
-static uint64_t run_hosted(struct trial *trial, bool serial)
-{
-    const struct cell *cell = trial->cell;
-    uint64_t answer = 0;
-    lfx_status status =
-        trial->hosted->run_program(trial->pool, cell->workload->name, cell->plan.hosted_size,
-                                   cell->plan.hosted_cutoff, serial, &answer);
-    if (status != LFX_OK)
-        lfx_trial_fail(&trial->shared, "the executor's own version of %s failed: %s",
-                       cell->workload->name, lfx_strerror(status));
-    return answer;
-}
-
 /* In CPU time, or idle workers that spin on this thread's CPU would earn their pool a speed-up. */
 static void run_serial(struct trial *trial)
 {
     int64_t before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    uint64_t answer =
-        trial->hosted ? run_hosted(trial, true) : trial->cell->workload->run_serial(&trial->shared);
+    uint64_t answer = trial->hosted ? run_own_version(trial, true)
+                                    : trial->cell->workload->run_serial(&trial->shared);
     publish(trial->runs, answer, clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns);
 }
 
@@ -146,7 +149,7 @@ void runs_produce(lfx_trial_thread *self)
             run_serial(trial);
         } else if (trial->hosted) {
             runs->start_ns = now_ns();
-            lfx_trial_end_run(self->trial, run_hosted(trial, false));
+            lfx_trial_end_run(self->trial, run_own_version(trial, false));
         } else {
             submit_root(trial, self->handle);
         }
@@ -191,7 +194,7 @@ static void run_once(struct trial *trial, enum order order, struct total *total)
 {
     struct runs *runs = trial->runs;
     const struct cell *cell = trial->cell;
-    bool is_seen = order == RUN_PARALLEL && !trial->hosted;
+    bool is_seen = order == RUN_PARALLEL && !trial->hosted && !cell->plan.own_version;
     bool opens_window = order == RUN_PARALLEL && total;
     if (cell->workload->before_run)
         cell->workload->before_run(&trial->shared);

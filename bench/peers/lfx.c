@@ -1,5 +1,6 @@
 /* lfx itself, through its public interface and with its default settings. */
-#include <lfx/bench.h>
+#include "lfx_programs.h"
+
 #include <lfx/lfx.h>
 
 /* 0 outside submit_keyed: equal keys run first-in first, and a due time of 0 has always passed. */
@@ -89,4 +90,6 @@ const lfx_executor lfx_pool_executor = {
     .pool_size = pool_size,
     .fork_join = fork_join,
     .submit_keyed = submit_keyed,
+    .programs = lfx_pool_programs,
+    .run_program = lfx_pool_run_program,
 };

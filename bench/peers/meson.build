@@ -16,6 +16,7 @@ endif
 # A file is compiled even without its library, with HAVE_LIBRARY 0, so that it can say what it lacks.
 peer_files = {
   'lfx.c': [threads, []],
+  'lfx_programs.c': [threads, []],
   'mutex.c': [threads, ['mutex']],
   'tbb.cpp': [tbb, ['tbb']],
   'glib.c': [glib, ['glib']],

@@ -101,7 +101,7 @@ endif
 cargo = find_program('cargo', version: '>=1.63', required: false)
 if cargo.found() and run_command('sh', '-c', 'ls -d /usr/share/cargo/registry/rayon-1.*', check: false).returncode() == 0
   peer_adapters += custom_target(
-    input: ['rayon/Cargo.toml', 'rayon/.cargo/config.toml', 'rayon/build.rs', 'rayon/src/lfx.rs', 'rayon/src/lib.rs'],
+    input: ['rayon/Cargo.toml', 'rayon/.cargo/config.toml', 'rayon/build.rs', 'rayon/src/lfx.rs', 'rayon/src/lib.rs', 'rayon/src/programs.rs'],
     output: 'rayon.so',
     command: [find_program('build-rayon.sh'), cargo, meson.current_source_dir() / 'rayon', '@PRIVATE_DIR@', '@OUTPUT@'],
     kwargs: installed,

@@ -124,14 +124,14 @@ static uint64_t largest_leaf_of(const lfx_params *params)
 
 static lfx_status prepare(const lfx_params *params, lfx_plan *plan, lfx_message *message)
 {
-    plan->hosted_size = lfx_param_int(params, "n");
-    plan->hosted_cutoff = lfx_param_int(params, "cutoff");
-    uint64_t n = (uint64_t)plan->hosted_size;
+    plan->program_size = lfx_param_int(params, "n");
+    plan->program_cutoff = lfx_param_int(params, "cutoff");
+    uint64_t n = (uint64_t)plan->program_size;
     struct estimate estimate = {
         .tasks = (double)count_calls(n, largest_leaf_of(params)),
         .serial_ns = (double)count_calls(n, 1) * SERIAL_NS_PER_CALL,
         .node_bytes = sizeof(struct call),
-        .has_long_tasks = plan->hosted_cutoff > 0,
+        .has_long_tasks = plan->program_cutoff > 0,
     };
     return program_plan(params, estimate, plan, message);
 }

@@ -183,13 +183,13 @@ static double most_tasks(int64_t n, int64_t cutoff)
 
 static lfx_status prepare(const lfx_params *params, lfx_plan *plan, lfx_message *message)
 {
-    plan->hosted_size = lfx_param_int(params, "n");
-    plan->hosted_cutoff = lfx_param_int(params, "cutoff");
+    plan->program_size = lfx_param_int(params, "n");
+    plan->program_cutoff = lfx_param_int(params, "cutoff");
     struct estimate estimate = {
-        .tasks = most_tasks(plan->hosted_size, plan->hosted_cutoff),
-        .serial_ns = (double)known[plan->hosted_size].boards * SERIAL_NS_PER_BOARD,
+        .tasks = most_tasks(plan->program_size, plan->program_cutoff),
+        .serial_ns = (double)known[plan->program_size].boards * SERIAL_NS_PER_BOARD,
         .node_bytes = sizeof(struct board),
-        .has_long_tasks = plan->hosted_cutoff > 0,
+        .has_long_tasks = plan->program_cutoff > 0,
     };
     return program_plan(params, estimate, plan, message);
 }

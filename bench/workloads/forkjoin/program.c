@@ -13,11 +13,12 @@ enum {
     MIB = 1 << 20,
 };
 
-const char *const program_forks[] = {"join", "submit", NULL};
+enum { JOIN, SUBMIT, OWN };
+const char *const program_forks[] = {"join", "submit", "own", NULL};
 
 static bool program_joins(const lfx_params *params)
 {
-    return lfx_param_int(params, "fork") == 0;
+    return lfx_param_int(params, "fork") != SUBMIT;
 }
 
 lfx_status program_plan(const lfx_params *params, struct estimate estimate, lfx_plan *plan,
@@ -28,6 +29,7 @@ lfx_status program_plan(const lfx_params *params, struct estimate estimate, lfx_
         estimate.serial_ns + estimate.tasks * (joins ? USUAL_JOIN_NS : USUAL_SUBMIT_NS);
     plan->submitters = 2;
     plan->forks = joins;
+    plan->own_version = lfx_param_int(params, "fork") == OWN;
     plan->reject = !joins;
     plan->group_offers = (size_t)lfx_param_int(params, "group_offers");
     plan->usual_run_ns = (int64_t)(work_ns / (double)lfx_param_int(params, "workers"));
@@ -82,7 +84,7 @@ const lfx_metric program_metrics[] = {
 };
 
 const lfx_condition program_conditions[] = {
-    {"group_offers", "fork", "join"},
+    {"group_offers", "fork", "join,own"},
     {"memory_limit_mib", "fork", "submit"},
     {"ran_in_place", "fork", "submit"},
     {0},

@@ -41,7 +41,8 @@ extern const lfx_condition program_conditions[];
 #define PROGRAM_PARAMETERS \
     LFX_POOL_PARAMETERS, {"workers", .initial = "2"}, \
     {"fork", "join", \
-     "join is the executor's own fork and join; with submit, each child is an ordinary task", \
+     "join calls the executor's fork and join; submit makes each child an ordinary task; own is " \
+     "the executor's own version of the program", \
      LFX_PARAMETER_CHOICE, .choices = program_forks}, \
     {"group_offers", "0", \
      "Groups whose children a worker of lfx's pool offers while none is idle; 0 for its default", \

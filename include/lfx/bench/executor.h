@@ -113,9 +113,9 @@ typedef struct lfx_executor {
     lfx_status (*submit_keyed)(void *handle, lfx_fn fn, void *arg, int64_t key);
 
     /*
-     * For LFX_EXECUTOR_HOSTED: the workloads of which it has versions of its own, ending with NULL.
-     * A producer calls `run_program`, which returns once one run has ended: on the workers, or if
-     * `serial` as plain recursion on the calling thread. The workload checks the answer.
+     * The workloads of which it has versions of its own, ending with NULL. A task calls
+     * `run_program`, which returns once one run has ended, and the workload checks the answer. For
+     * LFX_EXECUTOR_HOSTED a producer calls it instead, and with `serial` asks for plain recursion.
      */
     const char *const *programs;
     lfx_status (*run_program)(void *pool, const char *name, int64_t size, int64_t cutoff,

@@ -181,7 +181,8 @@ typedef struct lfx_plan {
     bool forks;           /* it calls `trial->fork_join`, so an executor without is unsupported */
     size_t group_offers;  /* for lfx's own pool; 0 means the default */
     int64_t usual_run_ns; /* roughly, on any executor; a slice is at least this long */
-    int64_t hosted_size, hosted_cutoff; /* for the `run_program` of a hosted executor */
+    int64_t program_size, program_cutoff; /* for the executor's `run_program` */
+    bool own_version; /* it runs that, and not `run_root`. A hosted executor always does. */
 } lfx_plan;
 
 typedef struct lfx_workload {

@@ -78,6 +78,11 @@ pub struct Executor {
     pub runtime_flags: *const c_void,
     pub fork_join:
         Option<unsafe extern "C" fn(*mut c_void, ChildFn, *mut c_void, usize, usize) -> Status>,
+    pub submit_keyed: *const c_void,
+    pub programs: *const *const c_char,
+    pub run_program: Option<
+        unsafe extern "C" fn(*mut c_void, *const c_char, i64, i64, bool, &mut u64) -> Status,
+    >,
 }
 
 // SAFETY: its pointers lead only to constants.
@@ -114,5 +119,8 @@ impl Executor {
         compile_ms: null(),
         runtime_flags: null(),
         fork_join: None,
+        submit_keyed: null(),
+        programs: null(),
+        run_program: None,
     };
 }

@@ -8,11 +8,13 @@
 //! For a pool of your own, change this file and keep `lfx.rs`.
 
 mod lfx;
+mod programs;
 
 use lfx::{text, ChildFn, Executor, Setup, Status, TaskFn};
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use std::ffi::{c_void, CString};
+use std::ffi::{c_void, CStr, CString};
 use std::os::raw::c_char;
+use std::ptr::null;
 use std::thread::{self, JoinHandle};
 
 /// What lfx's own workers get under the usual `ulimit -s`. Rust's default is 2 MB.
@@ -117,6 +119,23 @@ unsafe extern "C" fn fork_join(
     lfx::OK
 }
 
+unsafe extern "C" fn run_program(
+    _pool: *mut c_void,
+    name: *const c_char,
+    size: i64,
+    cutoff: i64,
+    _serial: bool,
+    answer: &mut u64,
+) -> Status {
+    *answer = match CStr::from_ptr(name).to_bytes() {
+        b"fib" => programs::fib(size as u64, cutoff.max(1) as u64),
+        _ => programs::Board::empty(size as u32, cutoff as u32).count(),
+    };
+    lfx::OK
+}
+
+const PROGRAMS: &[*const c_char] = &[text!("fib"), text!("nqueens"), null()];
+
 extern "C" fn library_version() -> *const c_char {
     text!(env!("LIBRARY_VERSION"))
 }
@@ -135,6 +154,8 @@ static PLUGIN: Executor = Executor {
     destroy: Some(destroy),
     submit: Some(submit),
     fork_join: Some(fork_join),
+    programs: PROGRAMS.as_ptr(),
+    run_program: Some(run_program),
     library: text!("rayon"),
     library_version: Some(library_version),
     package: text!("librust-rayon-dev"),
