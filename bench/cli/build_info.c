@@ -1,6 +1,7 @@
 #include "cli/catalog.h"
 
 #include "bench_config.h"
+#include "cli/peer_adapters.h"
 #include "cli/registry.h"
 #include "harness/counters.h"
 #include "harness/support.h"
@@ -22,25 +23,34 @@ static void add_adapters(json_t *libraries)
             json_object_set_new(libraries, queue->library, text_to_json(queue->library_version));
 }
 
+static const lfx_executor *loaded_if(bool with_adapters, const lfx_executor *peer)
+{
+    lfx_message unused;
+    return with_adapters ? load_peer(peer, &unused) : peer;
+}
+
 static json_t *describe_libraries(bool with_adapters)
 {
     json_t *libraries = json_loads(BUILD_LIBRARIES, 0, NULL);
     if (with_adapters)
         add_adapters(libraries);
-    for (const lfx_executor *const *peer = builtin_peers; *peer; peer++) {
-        const char *version = (*peer)->library_version ? (*peer)->library_version() : NULL;
+    for (const lfx_executor *const *row = builtin_peers; *row; row++) {
+        const lfx_executor *peer = loaded_if(with_adapters, *row);
+        const char *version = peer->library_version ? peer->library_version() : NULL;
         if (version)
-            json_object_set_new(libraries, (*peer)->library, text_to_json(version));
+            json_object_set_new(libraries, peer->library, text_to_json(version));
     }
     return libraries;
 }
 
-static json_t *describe_runtime_flags(void)
+static json_t *describe_runtime_flags(bool with_adapters)
 {
     json_t *flags = json_object();
-    for (const lfx_executor *const *peer = builtin_peers; *peer; peer++)
-        if ((*peer)->runtime_flags)
-            json_object_set_new(flags, (*peer)->library, text_to_json((*peer)->runtime_flags()));
+    for (const lfx_executor *const *row = builtin_peers; *row; row++) {
+        const lfx_executor *peer = loaded_if(with_adapters, *row);
+        if (peer->runtime_flags)
+            json_object_set_new(flags, peer->library, text_to_json(peer->runtime_flags()));
+    }
     return flags;
 }
 
@@ -92,6 +102,6 @@ json_t *describe_build(bool with_adapters)
                      BUILD_COMPILER, "flags", BUILD_FLAGS, "buildtype", BUILD_TYPE, "sanitizer",
                      BUILD_SANITIZER, "instrumented", library_is_instrumented(), "library_path",
                      describe_library_path(), "jar_path", text_to_json(jar_path()), "libraries",
-                     libraries, "runtime_flags", describe_runtime_flags(), "shared_libraries",
-                     shared_libraries);
+                     libraries, "runtime_flags", describe_runtime_flags(with_adapters),
+                     "shared_libraries", shared_libraries);
 }

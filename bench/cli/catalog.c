@@ -1,5 +1,6 @@
 #include "cli/catalog.h"
 
+#include "cli/peer_adapters.h"
 #include "cli/registry.h"
 #include "harness/condition.h"
 #include "harness/support.h"
@@ -179,6 +180,20 @@ static json_t *describe_peer(const lfx_executor *peer)
                      describe_reach(peer));
 }
 
+static json_t *describe_builtin_peer(const lfx_executor *peer)
+{
+    lfx_message unused;
+    lfx_executor whole; /* one in another language may declare only the first fields */
+    bool usable = executor_read(load_peer(peer, &unused), &whole, &unused);
+    json_t *entry = describe_peer(usable ? &whole : peer);
+    char path[PATH_MAX]; /* for a sweep to hash and watch */
+    if (is_peer_adapter(peer))
+        json_object_set_new(entry, "adapter", json_true());
+    if (peer_adapter_path(peer, path))
+        json_object_set_new(entry, "path", text_to_json(path));
+    return entry;
+}
+
 static json_t *describe_wait_strategies(void)
 {
     json_t *strategies = json_array();
@@ -293,7 +308,7 @@ static bool add_builtins(json_t *catalog, lfx_message *error)
     for (const lfx_metric *row = standard_metrics(); row->name; row++)
         json_object_set_new(json_object_get(catalog, "metrics"), row->name, describe_metric(row));
     for (const lfx_executor *const *peer = builtin_peers; *peer; peer++)
-        append(catalog, "peers", describe_peer(*peer), false);
+        append(catalog, "peers", describe_builtin_peer(*peer), false);
     static struct workload workload;
     for (const lfx_workload *const *declared = builtin_workloads; *declared; declared++) {
         if (!workload_read(*declared, &workload, error))

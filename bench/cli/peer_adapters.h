@@ -8,6 +8,8 @@
 #include <lfx/bench.h>
 #include <limits.h>
 
+bool is_peer_adapter(const lfx_executor *peer);
+
 /* False if this peer is no adapter, or was not built. */
 bool peer_adapter_path(const lfx_executor *peer, char path[PATH_MAX]);
 

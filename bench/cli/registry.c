@@ -158,12 +158,17 @@ static const lfx_executor *const peer_adapters[] = {EACH_PEER_ADAPTER(PEER_ADDRE
 static const lfx_executor *const peer_adapters[] = {NULL};
 #endif
 
+bool is_peer_adapter(const lfx_executor *peer)
+{
+    return find_executor(peer_adapters, peer->name) != NULL;
+}
+
 /* Only beside the program, so that two builds never mix and either can be moved. */
 bool peer_adapter_path(const lfx_executor *peer, char path[PATH_MAX])
 {
     static const char *const folders[] = {"peers/adapters", INSTALLED_PEER_ADAPTERS};
     char home[PATH_MAX], file[PATH_MAX];
-    if (!find_executor(peer_adapters, peer->name) || !realpath("/proc/self/exe", home))
+    if (!is_peer_adapter(peer) || !realpath("/proc/self/exe", home))
         return false;
     *strrchr(home, '/') = '\0';
     for (size_t i = 0; i < COUNT_OF(folders); i++)
@@ -176,7 +181,7 @@ bool peer_adapter_path(const lfx_executor *peer, char path[PATH_MAX])
 const lfx_executor *load_peer(const lfx_executor *peer, lfx_message *absence)
 {
     char path[PATH_MAX];
-    if (!find_executor(peer_adapters, peer->name))
+    if (!is_peer_adapter(peer))
         return peer;
     if (!peer_adapter_path(peer, path)) {
         complain(absence, "this build lacks %s, which needs %s: run scripts/build-adapters",

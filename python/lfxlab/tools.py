@@ -44,9 +44,9 @@ class Tools:
         named = {"--executor": executor, "--workload": workload}
         flags = [word for flag, path in named.items() if path for word in (flag, str(path))]
         catalog = self._query("--list", *flags)
-        for queue in catalog["queues"]:
-            if "path" in queue:
-                queue["path"] = _file_name(queue["path"])
+        for entry in catalog["queues"] + catalog["peers"]:
+            if "path" in entry:
+                entry["path"] = _file_name(entry["path"])
         return catalog
 
     def shipped_sweeps(self) -> dict[str, Path]:

@@ -33,7 +33,7 @@ CATALOG = strict_json(bench("--list").stdout)
 BUILD_INFO = strict_json(bench("--build-info").stdout)
 WORKLOADS = {workload["name"]: workload for workload in CATALOG["workloads"]}
 QUEUES = [q["name"] for q in CATALOG["queues"] if q["available"] and "adapter" not in q]
-PEERS = [peer["name"] for peer in CATALOG["peers"] if peer["available"]]
+PEERS = [peer["name"] for peer in CATALOG["peers"] if peer["available"] and "adapter" not in peer]
 
 
 @cache

@@ -64,6 +64,21 @@ def test_an_outline_agrees_with_its_plug_in(name, alone):
         assert outline[key] == loaded[key]
 
 
+@pytest.mark.skipif(not BUILT, reason="none was built")
+def test_a_sweep_records_each_library_and_hashes_its_adapter(tmp_path):
+    (tmp_path / "all.toml").write_text(
+        f'workload = "throughput"\nexecutor = {BUILT}\nrepetitions = 1\nseconds = 0.02\n'
+    )
+    command = [BUILD / "scripts/lfx", "sweep", "all.toml", "--out", "out", "--no-report"]
+    subprocess.run(command, cwd=tmp_path, check=True, timeout=200)
+    manifest = strict_json((tmp_path / "out/manifest.json").read_text())
+    peers = {peer["name"]: peer for peer in manifest["catalog"]["peers"]}
+    for name in BUILT:
+        assert f"adapter:{name}" in manifest["hashes"]
+        libraries = manifest["build"]["libraries"]
+        assert libraries[peers[name]["library"]] == peers[name]["library_version"]
+
+
 def test_a_damaged_adapter_is_named(alone, tmp_path):
     (tmp_path / "peers/adapters").mkdir(parents=True)
     (tmp_path / "peers/adapters/asio.so").write_text("not a library")

@@ -38,9 +38,9 @@ class Build:
     def _inputs(self, cell: CellPlan) -> dict[str, Path]:
         workload, executor = cell.experiment.workload, cell.executor
         adapters = {
-            f"adapter:{queue['name']}": Path(queue["path"])
-            for queue in self._catalog["queues"]
-            if "path" in queue and queue["name"] == executor.catalog_name and not executor.plugin
+            f"adapter:{entry['name']}": Path(entry["path"])
+            for entry in self._catalog["queues"] + self._catalog["peers"]
+            if "path" in entry and entry["name"] == executor.catalog_name and not executor.plugin
         }
         return adapters | {
             f"file:{path}": Path(path)
