@@ -87,6 +87,7 @@ lfx_bench = executable(
     'cli/build_info.c',
     'cli/catalog.c',
     'cli/command.c',
+    'cli/kinds_table.c',
     'cli/main.c',
     'cli/registry.c',
     'cli/session.c',

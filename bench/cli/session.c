@@ -2,6 +2,7 @@
 
 #include "cli/benchmark_flags.h"
 #include "cli/catalog.h"
+#include "cli/kinds_table.h"
 #include "cli/shim.h"
 #include "harness/record.h"
 #include "harness/trial.h"
@@ -72,6 +73,10 @@ static void run_repetition(struct session *session, struct shim_result *result)
                json_string_value(json_object_get(record, "reason")));
         fprintf(stderr, "lfx-bench: %s%s\n", outcome.status == TRIAL_INVALID ? "warning: " : "",
                 result->error);
+    }
+    if (session->kinds) {
+        json_t *kinds = json_object_get(record, "kinds");
+        json_array_append(session->kinds, kinds ? kinds : json_null());
     }
     session->stuck |= outcome.stuck;
     session->failed |= outcome.status == TRIAL_FAILED;
@@ -158,6 +163,7 @@ enum exit_status session_run(struct session *session)
     struct table table = {session, strtol(benchmark_flag("repetitions", "1"), NULL, 10), 0,
                           json_array()};
     struct shim_report report;
+    session->kinds = json_array();
     json_t *spelled = text_to_json(name);
     bool ran =
         shim_run(json_string_value(spelled), file ? benchmark_flag("out_format", "json") : NULL,
@@ -167,5 +173,8 @@ enum exit_status session_run(struct session *session)
     if (file)
         output_printf(file, "%s", report.file);
     output_printf(&standard_output, "%s", report.display);
+    if (strcmp(benchmark_flag("format", "console"), "console") == 0)
+        kinds_table_print(&standard_output, session->kinds);
+    json_decref(session->kinds);
     return !ran ? EXIT_USAGE : session->failed ? EXIT_FAILED : EXIT_DONE;
 }

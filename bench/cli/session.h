@@ -11,6 +11,7 @@ enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
 
 struct session {
     const struct cell *cell;
+    json_t *kinds;                           /* of each repetition, if a table is to be printed */
     struct output *records, *benchmark_file; /* either may be NULL */
     bool failed;
     bool stuck; /* threads remain, so the process must end without its exit handlers */

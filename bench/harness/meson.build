@@ -11,6 +11,7 @@ harness_sources = files(
   'fit.c',
   'footprint.c',
   'histogram.c',
+  'kinds.c',
   'layout.c',
   'ledger.c',
   'loops.c',

@@ -96,5 +96,3 @@ json_t *cell_record(const struct cell *cell, const struct outcome *outcome)
         json_object_set_new(record, "expected_s", json_real(expected_seconds(cell)));
     return record;
 }
-
-#include "harness/kinds.c" /* NOLINT(bugprone-suspicious-include) */

@@ -1,7 +1,7 @@
 """`replay`, and the figures for each kind of task that it shares with `openloop`."""
 
 import pytest
-from driver import bench, trial
+from driver import bench, strict_json, trial
 
 
 @pytest.fixture
@@ -105,3 +105,13 @@ def test_openloop_names_its_kinds():
     assert list(kinds(trial(workload="openloop", tasks=mix))) == ["mine", "tasks[1]"]
     assert list(kinds(trial(workload="openloop", task_ns=10))) == ["all"]
     assert trial(workload="openloop")["kinds"] == []
+
+
+def test_the_kinds_follow_the_table_and_stay_out_of_json(trace):
+    params = {**trace(even(200)), "seconds": 0.02, "warmup": 0}
+    last = [line.split() for line in bench(**params).stdout.splitlines()[-2:]]
+    assert [(row[1], row[3], row[-1]) for row in last] == [
+        ("50", "20.00", "long"),
+        ("150", "1.00", "short"),
+    ]
+    assert strict_json(bench("--benchmark_format=json", **params).stdout)["benchmarks"]
