@@ -11,15 +11,14 @@ enum { MOST_QUEENS = 16 };
 
 static struct {
     lfx_pool *pool;
-    uint64_t largest_leaf;
+    uint64_t cutoff;
     uint32_t whole_row;
-    int cutoff;
     struct tally {
         _Alignas(LFX_ISOLATED) uint64_t solutions;
     } * by_worker;
 } job;
 
-static uint64_t serial_fib(uint64_t n)
+static __attribute__((noinline)) uint64_t serial_fib(uint64_t n)
 {
     return n < 2 ? n : serial_fib(n - 1) + serial_fib(n - 2);
 }
@@ -29,16 +28,15 @@ static int fork_fib(uint64_t *number);
 /* Replaces n with the nth number. */
 static inline int fib(void *number)
 {
-    uint64_t *n = number;
-    if (*n > job.largest_leaf)
-        return fork_fib(n);
-    if (*n >= 2)
-        *n = serial_fib(*n);
-    return 0;
+    return *(uint64_t *)number < 2 ? 0 : fork_fib(number);
 }
 
 static __attribute__((noinline)) int fork_fib(uint64_t *number)
 {
+    if (__builtin_expect(*number <= job.cutoff, false)) {
+        *number = serial_fib(*number);
+        return 0;
+    }
     uint64_t children[] = {*number - 1, *number - 2};
     lfx_status status = lfx_fork_join(job.pool, fib, children, sizeof *children, 2, NULL);
     *number = children[0] + children[1];
@@ -64,7 +62,7 @@ static inline struct board place(struct board board, uint32_t squares)
                           (board.right | queen) >> 1};
 }
 
-static uint64_t serial_queens(struct board board)
+static __attribute__((noinline)) uint64_t serial_queens(struct board board)
 {
     uint64_t solutions = board.columns == job.whole_row;
     for (uint32_t squares = free_squares(board); squares; squares &= squares - 1)
@@ -88,7 +86,7 @@ static inline int queens(void *argument)
 
 static __attribute__((noinline)) int fork_queens(const struct board *board, uint32_t squares)
 {
-    if (job.cutoff && __builtin_popcount(job.whole_row & ~board->columns) <= job.cutoff) {
+    if (job.cutoff && (uint64_t)__builtin_popcount(job.whole_row & ~board->columns) <= job.cutoff) {
         job.by_worker[lfx_this_thread.index].solutions += serial_queens(*board);
         return 0;
     }
@@ -123,10 +121,9 @@ lfx_status lfx_pool_run_program(void *pool, const char *name, int64_t size, int6
 {
     (void)serial;
     job.pool = pool;
-    job.cutoff = (int)cutoff;
+    job.cutoff = (uint64_t)cutoff;
     if (strcmp(name, "nqueens") == 0)
         return size <= MOST_QUEENS ? count_queens(size, answer) : LFX_INVALID;
-    job.largest_leaf = cutoff ? (uint64_t)cutoff : 1;
     *answer = (uint64_t)size;
     return fib(answer) ? LFX_FAILED : LFX_OK;
 }

@@ -23,18 +23,18 @@ typedef struct lfx_group {
     lfx_pool *pool;
     struct lfx_forker *owner;
     struct lfx_group *parent;
-    uint64_t base, checked, outcome, pending;
-    void *reserved;
+    uint64_t base, checked, outcome, pending, flags;
 } lfx_group;
 
 /* clang-format off */
-#define LFX_GROUP_INIT(pool) {(pool), NULL, NULL, 0, 0, 0, 0, NULL}
+#define LFX_GROUP_INIT(pool) {(pool), NULL, NULL, 0, 0, 0, 0, 0}
 /* clang-format on */
 
 /*
  * Adds a child. The owner may call it, and so may the group's descendants in the same pool.
  * After LFX_OK exactly one of `fn` and `on_drop` receives `arg`. Otherwise neither does, and the
- * group has failed with the same status, so it is enough to check that of the wait.
+ * group fails with that status unless it had already failed, so it is enough to check that of the
+ * wait.
  *
  * A child never meets the rejection policy: a worker keeps what the queue has no room for, and any
  * other thread waits for room. After lfx_shutdown only workers may add children.
@@ -56,11 +56,12 @@ LFX_API lfx_status lfx_group_wait_for(lfx_group *group, int64_t timeout_ns);
 
 /*
  * From any thread, while the group exists. Children that have not started go to `on_drop`, as do
- * those of groups nested in it. A child's error and lfx_shutdown_now cancel in the same way.
+ * those of the same pool's groups nested in it. A child's error and lfx_shutdown_now cancel in the
+ * same way.
  */
 LFX_API void lfx_group_cancel(lfx_group *group);
 
-/* True once its children no longer start. For a long child that can stop early. */
+/* For a long child that can stop early: true if this group, or one around it, is cancelled. */
 LFX_API bool lfx_group_cancelled(lfx_group *group);
 
 /* The first child's error code if the group's status is LFX_FAILED, else 0. */
@@ -77,7 +78,8 @@ LFX_API lfx_status lfx_fork_join_rest(lfx_pool *pool, lfx_child_fn fn, void *arg
 /*
  * A group in one call, and far cheaper: a child for each of `count` arguments that lie `size` bytes
  * apart, and then the wait. A worker that already has enough children to share just calls these, in
- * order. `error` may be NULL; it receives what lfx_group_error would give.
+ * order. `on_drop` gets none of them. `error` may be NULL; it receives what lfx_group_error would
+ * give.
  */
 static inline __attribute__((always_inline)) lfx_status lfx_fork_join(lfx_pool *pool,
                                                                       lfx_child_fn fn,
@@ -116,6 +118,7 @@ typedef struct lfx_call {
 /*
  * Java's invokeAll. LFX_OK once every call has ended, however it ended. After `timeout_ns` the rest
  * are cancelled with an interrupt, and the status is LFX_TIMEOUT. None is running when it returns.
+ * A call that the waiting worker itself runs is cancelled only if it asks for interrupts.
  *
  * After LFX_INVALID no call was made. Whatever the status, each of `futures[0]` to
  * `futures[count - 1]` is a finished future to release, or NULL if its call was never accepted.

@@ -79,8 +79,8 @@ struct lfx_pool {
     lfx_status last_start_failure;
     uint64_t trait_failures;
     const char *last_trait_failure;
-    lfx_forker *_Atomic forkers; /* it only grows, and is read unlocked */
-    lfx_forker *unused_forkers;
+    lfx_forker *_Atomic forkers;   /* it only grows, and is read unlocked */
+    lfx_forker *unused_forkers[2]; /* by whether a worker had it: others may have many more slots */
 
     /* Read at each fork and join of a group. */
     alignas(LFX_LINE) _Atomic uint64_t cancel_epoch; /* see group/state.c; never 0 */

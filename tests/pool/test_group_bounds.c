@@ -1,14 +1,14 @@
 /* The bounds on a worker's stack and on the queue that docs/groups.md states. */
 #include "group_support.h"
 
-enum { FRAME_BYTES = 4096, FIRST_SLOTS = 256, HELD_CHILDREN = 4096 }; /* a frame is far smaller */
+enum { FIRST_SLOTS = 256, HELD_CHILDREN = 4096 };
 
 /* 67 million tasks are over ten times those of the benchmark's fib, and too many for a sanitizer.
  */
 #ifdef SANITIZED
-enum { LARGE_DEPTH = 18 };
+enum { LARGE_DEPTH = 18, FRAME_BYTES = 4096 };
 #else
-enum { LARGE_DEPTH = 25 };
+enum { LARGE_DEPTH = 25, FRAME_BYTES = 1024 };
 #endif
 
 static lfx_pool *pool;
@@ -200,12 +200,56 @@ TEST(children_that_add_siblings_do_not_deepen_the_stack)
     }
 }
 
+static lfx_group search;
+static atomic_long visited;
+static _Thread_local bool visiting;
+
+static int visit_vertex(void *unused);
+
+static int add_neighbours(size_t begin, size_t end, void *unused)
+{
+    (void)end;
+    bool goes_on = begin == 0 && ++visited < HELD_CHILDREN * 3L;
+    return lfx_group_run(&search, goes_on ? visit_vertex : count_call, unused);
+}
+
+static int visit_vertex(void *unused)
+{
+    expect(!visiting);
+    visiting = true;
+    lfx_status status = lfx_parallel_for(pool, 0, 3, 1, add_neighbours, unused, NULL);
+    visiting = false;
+    return status;
+}
+
+static int start_search(void *unused)
+{
+    search = (lfx_group)LFX_GROUP_INIT(pool);
+    visited = 0;
+    lfx_group_run(&search, visit_vertex, unused);
+    return lfx_group_wait(&search);
+}
+
+TEST(an_inner_wait_does_not_run_the_children_of_an_outer_group)
+{
+    for (int workers = 1; workers <= 3; workers++) {
+        lfx_pool_config config = config_of("default", workers, workers, workers == 2 ? 2 : 1000);
+        config.group_help_bytes = 1;
+        begin(&config);
+        assert_ok(run_root(pool, start_search, NULL));
+        assert_int_equal(start_search(NULL), LFX_OK);
+        assert_int_equal(calls, 2 * (2 * HELD_CHILDREN * 3 + 1));
+        end();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_fifo_needs_no_more_stack_or_room_for_a_larger_recursion),
         cmocka_unit_test(a_waiting_worker_takes_other_tasks_only_while_its_stack_is_shallow),
         cmocka_unit_test(a_long_loop_runs_its_children_rather_than_store_them_all),
+        cmocka_unit_test(an_inner_wait_does_not_run_the_children_of_an_outer_group),
         cmocka_unit_test(children_that_add_siblings_do_not_deepen_the_stack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

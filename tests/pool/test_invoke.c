@@ -197,6 +197,49 @@ TEST(the_first_success_interrupts_the_others_and_waits_for_them)
     assert_expectations();
 }
 
+static int succeed_beside_all(void *sleepers, void **value)
+{
+    await_count(&sleeping, *(int *)sleepers);
+    *value = NULL;
+    return 0;
+}
+
+static int race_more_sleepers_than_cpus(void *unused)
+{
+    cpu_set_t cpus;
+    sched_getaffinity(0, sizeof cpus, &cpus);
+    int sleepers = CPU_COUNT(&cpus) < 14 ? CPU_COUNT(&cpus) + 1 : 14;
+    lfx_call calls[15];
+    lfx_future *futures[15];
+    for (int i = 0; i <= sleepers; i++)
+        calls[i] = (lfx_call){i == 1 ? succeed_beside_all : sleep_until_interrupted, &sleepers};
+    expect(lfx_invoke_any(pool, calls, (size_t)sleepers + 1, PATIENCE, futures, NULL) == LFX_OK);
+    ends_of(futures, (size_t)sleepers + 1);
+    return unused != NULL;
+}
+
+static int end_thread(void *arg, void **value)
+{
+    (void)value;
+    pthread_exit(arg);
+}
+
+TEST(calls_get_threads_as_tasks_do_and_one_that_ends_its_thread_fails_alone)
+{
+    lfx_pool_config config = lfx_cached();
+    pool = create(&config);
+    assert_ok(run_root(pool, race_more_sleepers_than_cpus, NULL));
+    assert_ok(lfx_pool_destroy(pool));
+    pool = default_pool(1);
+    lfx_call calls[] = {{end_thread, NULL}, {call_job, &(struct job){0}}};
+    lfx_future *futures[2];
+    assert_ok(lfx_invoke_all(pool, calls, 2, LFX_FOREVER, futures));
+    assert_int_equal(lfx_future_error(futures[0]), LFX_ERROR_THREAD_DIED);
+    assert_string_equal(ends_of(futures, 2), "fo");
+    assert_ok(lfx_pool_destroy(pool));
+    assert_expectations();
+}
+
 static int time_out(void *unused)
 {
     struct job job = {0};
@@ -256,6 +299,7 @@ int main(void)
         cmocka_unit_test(loops_nest_and_a_cached_pool_starts_no_more_threads_than_cpus),
         cmocka_unit_test(invocations_finish_on_every_queue_also_from_its_only_worker),
         cmocka_unit_test(the_first_success_interrupts_the_others_and_waits_for_them),
+        cmocka_unit_test(calls_get_threads_as_tasks_do_and_one_that_ends_its_thread_fails_alone),
         cmocka_unit_test(a_timeout_interrupts_even_a_call_that_the_waiter_itself_runs),
         cmocka_unit_test(a_call_that_is_never_accepted_has_no_future_and_no_fate),
     };

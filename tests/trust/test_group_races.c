@@ -345,6 +345,16 @@ TEST(a_second_cancellation_does_not_rely_on_the_first)
     overtake_a_cancellation(lfx_group_cancel);
 }
 
+static void ask_whether_cancelled(lfx_group *group)
+{
+    REQUIRE(lfx_group_cancelled(group));
+}
+
+TEST(no_child_starts_once_a_group_says_that_it_is_cancelled)
+{
+    overtake_a_cancellation(ask_whether_cancelled);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -358,6 +368,7 @@ int main(void)
         cmocka_unit_test(a_take_back_may_overtake_a_drain),
         cmocka_unit_test(a_cancellation_reaches_a_worker_that_is_taking_its_permit),
         cmocka_unit_test(a_second_cancellation_does_not_rely_on_the_first),
+        cmocka_unit_test(no_child_starts_once_a_group_says_that_it_is_cancelled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

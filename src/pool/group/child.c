@@ -13,10 +13,9 @@ lfx_task lfx_child_as_task(lfx_child child)
     return (lfx_task){.fn = (lfx_fn)(void (*)(void))child.fn, .arg = child.arg};
 }
 
-/* A loop's ranges share one argument, which is still the caller's. */
 static void discard(lfx_child child)
 {
-    if (child.fn != lfx_run_range)
+    if (!(child.group->flags & LFX_GROUP_LENDS_ARGUMENTS))
         lfx_task_discard(child.group->pool, lfx_child_as_task(child));
 }
 
@@ -49,7 +48,7 @@ static void finish_child(const running_child *running)
     lfx_revoke_permit(running->forker); /* it said nothing of the outer group */
     if (running->step == DONE)
         lfx_forker_count_task(running->forker);
-    else
+    else if (running->child.fn != lfx_run_call) /* whose future tells of the death */
         lfx_group_fail(running->child.group, LFX_FAILED, LFX_ERROR_THREAD_DIED);
     if (running->step == BEFORE)
         discard(running->child);
@@ -84,24 +83,27 @@ void lfx_run_child(lfx_forker *forker, lfx_child child, bool counted)
     running.step = DONE;
 }
 
-static bool take_newest(lfx_forker *forker, uint64_t floor, lfx_child *child, bool *counted)
+/* Of the children at or above `floor`, and in `group` unless that is NULL. */
+static bool take_newest(lfx_forker *forker, uint64_t floor, const lfx_group *group,
+                        lfx_child *child, bool *counted)
 {
     *counted = true;
     if (forker->top <= floor)
         return false;
+    if (forker->top == forker->bottom ||
+        (group && lfx_held_at(forker, forker->top - 1)->group != group))
+        return lfx_take_back_newest(forker, floor, group, child);
     lfx_revoke_permit(forker); /* the reserve shrinks */
-    if (forker->top == forker->bottom)
-        return lfx_take_back_newest(forker, floor, child);
     *child = *lfx_held_at(forker, --forker->top);
     *counted = child->group->owner != forker;
     return true;
 }
 
-bool lfx_run_newest(lfx_forker *forker, uint64_t floor)
+bool lfx_run_newest(lfx_forker *forker, uint64_t floor, const lfx_group *group)
 {
     lfx_child child;
     bool counted;
-    if (!take_newest(forker, floor, &child, &counted))
+    if (!take_newest(forker, floor, group, &child, &counted))
         return false;
     if (lfx_may_want_offers(forker))
         lfx_offer_wanted(forker);
@@ -109,10 +111,11 @@ bool lfx_run_newest(lfx_forker *forker, uint64_t floor)
     return true;
 }
 
-void lfx_fail_held(lfx_forker *forker, uint64_t floor)
+/* The thread is unwinding past `floor`, so the children from there on must not start. */
+static void fail_held(lfx_forker *forker, uint64_t floor)
 {
     lfx_child child;
-    for (bool counted; take_newest(forker, floor, &child, &counted);) {
+    for (bool counted; take_newest(forker, floor, NULL, &child, &counted);) {
         lfx_group_fail(child.group, LFX_FAILED, LFX_ERROR_THREAD_DIED);
         lfx_run_child(forker, child, counted);
     }
@@ -140,7 +143,7 @@ static runner begin_runner(lfx_forker *forker)
 static void end_runner(const runner *ending)
 {
     lfx_forker *forker = ending->forker;
-    lfx_fail_held(forker, ending->floor);
+    fail_held(forker, ending->floor);
     forker->current = ending->outer;
     forker->runners--;
     lfx_revoke_permit(forker);
@@ -158,7 +161,7 @@ void lfx_run_helped(lfx_forker *forker, lfx_item item)
     } else if (lfx_claim_offer(item.arg, &child)) {
         lfx_run_child(forker, child, true);
     }
-    while (lfx_run_newest(forker, running.floor))
+    while (lfx_run_newest(forker, running.floor, NULL))
         continue;
 }
 

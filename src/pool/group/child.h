@@ -17,11 +17,11 @@ void lfx_run_child(lfx_forker *forker, lfx_child child, bool counted);
 /* Drops a child that is counted. Its group then counts as cancelled. */
 void lfx_drop_child(lfx_child child);
 
-/* Runs the newest child at or above `floor`. False if there is none that this worker can reach. */
-bool lfx_run_newest(lfx_forker *forker, uint64_t floor);
-
-/* The thread is unwinding past `floor`, so the children from there on must not start. */
-void lfx_fail_held(lfx_forker *forker, uint64_t floor);
+/*
+ * Runs the newest child at or above `floor`, if there is one that this worker can reach. With a
+ * `group`, it must be that one's, and so on top of the stack or offered.
+ */
+bool lfx_run_newest(lfx_forker *forker, uint64_t floor, const lfx_group *group);
 
 /* Runs an item that a waiting worker has taken, and then the children that it leaves. */
 void lfx_run_helped(lfx_forker *forker, lfx_item item);

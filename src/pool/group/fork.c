@@ -65,7 +65,7 @@ static lfx_status add_from_worker(lfx_forker *forker, lfx_child child)
     /* With no runner below, this task is none of the group's, and nothing would run the child. */
     if (!owns && !forker->runners)
         return LFX_INVALID;
-    /* The wait for another group may have gone below this one's first child. */
+    /* A wait for another group may have left the stack below this one's first child. */
     if (owns && forker->top < group->base)
         group->base = forker->top;
 

@@ -53,6 +53,7 @@ static lfx_status run_as_group(lfx_pool *pool, lfx_child_fn fn, char *arguments,
                                size_t count, int *error)
 {
     lfx_group group = LFX_GROUP_INIT(pool);
+    group.flags = LFX_GROUP_LENDS_ARGUMENTS;
     /* A worker takes its newest child first, and other workers the oldest. */
     bool in_reverse = lfx_is_worker_of(pool);
     for (size_t i = in_reverse; i < count; i++)

@@ -40,12 +40,12 @@ static uintptr_t help_limit(const lfx_worker *worker)
     return bytes < worker->stack_start ? worker->stack_start - bytes : 0;
 }
 
-static lfx_forker *reuse_or_create(lfx_pool *pool)
+static lfx_forker *reuse_or_create(lfx_pool *pool, bool for_worker)
 {
     pthread_mutex_lock(&pool->lock);
-    lfx_forker *forker = pool->unused_forkers;
+    lfx_forker *forker = pool->unused_forkers[for_worker];
     if (forker) {
-        pool->unused_forkers = forker->next_unused;
+        pool->unused_forkers[for_worker] = forker->next_unused;
     } else if ((forker = lfx_alloc_lines(sizeof *forker))) {
         forker->pool = pool;
         forker->hooked = pool->config.before_task || pool->config.after_task;
@@ -61,14 +61,14 @@ static lfx_forker *reuse_or_create(lfx_pool *pool)
 
 static lfx_forker *adopt(lfx_pool *pool, lfx_worker *worker)
 {
-    lfx_forker *forker = reuse_or_create(pool);
+    lfx_forker *forker = reuse_or_create(pool, worker != NULL);
     if (!forker || !worker)
         return forker;
+    forker->worker = worker;
     if (!lfx_forker_resize(forker, LFX_HELD_CHILDREN)) {
         lfx_forker_release(forker);
         return NULL;
     }
-    forker->worker = worker;
     forker->help_limit = help_limit(worker);
     forker->short_of_offers = true;
     lfx_self.forker = forker;
@@ -105,13 +105,14 @@ void lfx_forker_release(lfx_forker *forker)
     forker->held = NULL;
     forker->mask = forker->bottom = forker->top = 0;
     forker->current = NULL;
+    lfx_forker **unused = &forker->pool->unused_forkers[forker->worker != NULL];
     forker->worker = NULL;
     forker->refused = forker->offering = false;
 
     lfx_pool *pool = forker->pool;
     pthread_mutex_lock(&pool->lock);
-    forker->next_unused = pool->unused_forkers;
-    pool->unused_forkers = forker;
+    forker->next_unused = *unused;
+    *unused = forker;
     pthread_mutex_unlock(&pool->lock);
 }
 

@@ -13,8 +13,8 @@
  * A worker that waits runs its own children, newest first: those that it holds, and then those
  * offered that it can take back. So on any queue it goes depth first, and needs no poll to finish.
  *
- * Whoever runs a child also finishes what that child leaves on the stack. A task then waits only
- * for tasks that began after it: its children, and those run on top of it. So no waits form a
+ * Whoever takes a child from the queue also finishes what it leaves on the stack. A task then waits
+ * only for tasks that began after it: its children, and those run on top of it. So no waits form a
  * cycle.
  */
 #ifndef LFX_GROUP_FORKER_H

@@ -60,12 +60,14 @@ static lfx_status run_calls(invocation *calls)
 {
     int64_t deadline = calls->deadline;
     lfx_status status = LFX_OK;
+    LFX_ABANDON_ON_UNWIND(unwinding, &calls->group); /* `on_drop` may be called here */
     while (status == LFX_OK && calls->accepted < calls->count) {
         /* Counted first: one that runs in place may end the thread. */
         lfx_future *future = calls->futures[calls->accepted++];
         status = lfx_group_run_by(&calls->group, lfx_run_call, future, deadline);
         calls->accepted -= status != LFX_OK;
     }
+    unwinding = NULL;
     if (status == LFX_OK)
         status = lfx_group_wait_by(&calls->group, deadline);
     if (status == LFX_OK)

@@ -10,10 +10,8 @@ void lfx_group_abandon(lfx_group *group)
 {
     lfx_group_fail(group, LFX_FAILED, LFX_ERROR_THREAD_DIED);
     lfx_forker *forker = lfx_self.forker;
-    if (forker && group->owner == forker) {
+    if (forker && group->owner == forker)
         forker->current = group->parent;
-        lfx_fail_held(forker, group->base);
-    }
     lfx_group_wait_by(group, LFX_NEVER);
 }
 
@@ -24,16 +22,39 @@ static bool may_help(const lfx_forker *forker, const lfx_group *group, int64_t d
            (uintptr_t)__builtin_frame_address(0) > forker->help_limit;
 }
 
+/*
+ * Brings one of the group's held children to the top of the stack, if there is any. A wait runs no
+ * others: a child of an outer group may be the waiting task's sibling, and siblings on top of each
+ * other would need a stack without bound. They sink to `*sunk`, for the pool or an outer call.
+ */
+static bool raise_own_child(lfx_forker *forker, const lfx_group *group, uint64_t *sunk)
+{
+    for (*sunk = *sunk > forker->bottom ? *sunk : forker->bottom; *sunk < forker->top; ++*sunk) {
+        lfx_child *newest = lfx_held_at(forker, forker->top - 1), other = *newest;
+        if (other.group == group)
+            return true;
+        *newest = *lfx_held_at(forker, *sunk);
+        *lfx_held_at(forker, *sunk) = other;
+        if (other.group->owner == forker && *sunk < other.group->base)
+            other.group->base = *sunk;
+    }
+    return false;
+}
+
 /* These two return false if the time ran out. */
 static bool wait_as_worker(lfx_forker *forker, lfx_group *group, int64_t deadline)
 {
-    while (lfx_run_newest(forker, group->base))
+    uint64_t sunk = group->base;
+    raise_own_child(forker, group, &sunk);
+    while (lfx_run_newest(forker, group->base, group)) {
+        bool holds_more = raise_own_child(forker, group, &sunk);
         if (lfx_deadline_passed(deadline))
-            return forker->top <= group->base && !lfx_group_has_pending(group);
+            return !holds_more && !lfx_group_has_pending(group);
+    }
     lfx_forker_trim(forker);
     if (!lfx_group_has_pending(group))
         return true;
-    lfx_offer_all_held(); /* those of outer groups, which a full queue may have refused */
+    lfx_offer_all_held(); /* those of other groups */
     do {
         lfx_item item;
         lfx_trace(&forker->worker->caller.tracer, LFX_IS_SPINNING);
@@ -63,6 +84,7 @@ static bool wait_from_outside(lfx_forker *forker, lfx_caller *caller, lfx_group 
                               int64_t deadline)
 {
     LFX_SUBMITTING(caller);
+    lfx_offer_all_held(); /* this thread may be another pool's worker */
     if (LFX_TRACED(caller->tracer.track))
         lfx_self.recent = caller; /* which is how its sleep finds the track */
     if (!await_from_outside(forker, caller, group, deadline, true))
@@ -110,7 +132,7 @@ lfx_status lfx_group_wait(lfx_group *group)
     while (forker->top > group->base) {
         const lfx_child *newest = lfx_held_at(forker, forker->top - 1);
         if (LFX_UNLIKELY(forker->top == forker->bottom || newest->group != group ||
-                         !lfx_group_is_checked(forker->pool, group)))
+                         lfx_group_outcome(group) || !lfx_group_is_checked(forker->pool, group)))
             return lfx_group_wait_by(group, LFX_NEVER);
         lfx_child child = *newest;
         lfx_revoke_permit(forker); /* the reserve shrinks */

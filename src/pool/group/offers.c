@@ -195,8 +195,11 @@ static lfx_slot *publish(lfx_forker *forker, lfx_child child)
     lfx_pool *pool = forker->pool;
     size_t workers = (size_t)lfx_workers_in(atomic_load(&pool->word));
     lfx_slot *slot = fill_spare(forker, child, workers * LFX_SLOTS_PER_WORKER);
-    if (!slot || lfx_admit_within(pool, &forker->worker->caller, (lfx_item){lfx_run_offer, slot},
-                                  first_key(pool), lfx_most_workers_for_children(pool)) == LFX_OK)
+    /* An invocation's calls may block, and so get workers as tasks do. */
+    int most = child.fn == lfx_run_call ? LFX_MAX_WORKERS : lfx_most_workers_for_children(pool);
+    lfx_item item = {lfx_run_offer, slot};
+    if (!slot ||
+        lfx_admit_within(pool, &forker->worker->caller, item, first_key(pool), most) == LFX_OK)
         return slot;
     move_to(&forker->spare, slot);
     return NULL;
@@ -270,19 +273,25 @@ void lfx_offer_all_held(void)
         offer_held(lfx_self.forker, true);
 }
 
-bool lfx_take_back_newest(lfx_forker *forker, uint64_t floor, lfx_child *child)
+bool lfx_take_back_newest(lfx_forker *forker, uint64_t floor, const lfx_group *group,
+                          lfx_child *child)
 {
-    LFX_INVARIANT(forker->bottom == forker->top && forker->top > floor);
-    forker->short_of_offers = true;
-    for (lfx_slot *slot; (slot = newest(&forker->live)) && slot->position >= floor; unlist(slot)) {
+    for (lfx_slot_list *link = forker->live.older; link != &forker->live;) {
+        lfx_slot *slot = (lfx_slot *)link;
+        link = link->older;
+        if (slot->position < floor)
+            break;
+        if (group && slot->child.group != group)
+            continue;
+        forker->short_of_offers = true;
+        lfx_revoke_permit(forker);
         if (take_back(slot)) {
             *child = slot->child;
-            forker->bottom = forker->top = slot->position;
             move_to(&forker->stale, slot);
             return true;
         }
+        unlist(slot);
     }
-    forker->bottom = forker->top = floor;
     return false;
 }
 

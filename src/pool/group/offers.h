@@ -38,10 +38,11 @@ lfx_status lfx_offer_from_outside(lfx_forker *forker, lfx_caller *caller, lfx_ch
                                   int64_t deadline);
 
 /*
- * A worker that holds nothing takes back its newest offer, if that was at or above `floor`. The
- * child is counted.
+ * A worker takes back its newest offer of those at or above `floor`, and in `group` unless that is
+ * NULL. The child is counted.
  */
-bool lfx_take_back_newest(lfx_forker *forker, uint64_t floor, lfx_child *child);
+bool lfx_take_back_newest(lfx_forker *forker, uint64_t floor, const lfx_group *group,
+                          lfx_child *child);
 
 /* A thread that is no worker takes back its offers in `group`, and drops them. */
 void lfx_drop_offers(lfx_forker *forker, const lfx_group *group);

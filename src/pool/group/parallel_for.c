@@ -33,6 +33,7 @@ int lfx_run_range(void *part)
     loop *whole = kept.loop;
     range halves[sizeof(size_t) * CHAR_BIT];
     lfx_group group = LFX_GROUP_INIT(whole->group.pool);
+    group.flags = LFX_GROUP_LENDS_ARGUMENTS;
     LFX_ABANDON_ON_UNWIND(unwinding, &group);
     for (range *half = halves; kept.end - kept.begin > whole->grain; half++) {
         *half = (range){whole, kept.begin + (kept.end - kept.begin) / 2, kept.end};
@@ -71,6 +72,7 @@ lfx_status lfx_parallel_for(lfx_pool *pool, size_t begin, size_t end, size_t gra
         return status;
     LFX_SUBMITTING(caller);
     loop whole = {LFX_GROUP_INIT(pool), body, arg, grain ? grain : usual_grain(pool, end - begin)};
+    whole.group.flags = LFX_GROUP_LENDS_ARGUMENTS;
     lfx_group_run(&whole.group, lfx_run_range, &(range){&whole, begin, end});
     status = lfx_group_wait(&whole.group);
     if (error)

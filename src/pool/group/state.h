@@ -17,6 +17,9 @@
 
 enum { LFX_OWNER_ON_PARKER = 1, LFX_OWNER_ON_IDLE = 2, LFX_ONE_CHILD = 4 }; /* in `pending` */
 
+/* In `flags`: the children's arguments are parts of the owner's data, and not for `on_drop`. */
+enum { LFX_GROUP_LENDS_ARGUMENTS = 1 };
+
 #define LFX_NO_BASE UINT64_MAX /* the owner is no worker, and so holds nothing */
 
 /* seq_cst, so that the owner sees a cancellation or the canceller sees it asleep. */

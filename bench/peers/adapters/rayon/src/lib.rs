@@ -128,7 +128,7 @@ unsafe extern "C" fn run_program(
     answer: &mut u64,
 ) -> Status {
     *answer = match CStr::from_ptr(name).to_bytes() {
-        b"fib" => programs::fib(size as u64, cutoff.max(1) as u64),
+        b"fib" => programs::fib(size as u64, cutoff as u64),
         _ => programs::Board::empty(size as u32, cutoff as u32).count(),
     };
     lfx::OK

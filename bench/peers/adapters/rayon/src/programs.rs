@@ -1,5 +1,6 @@
 //! `fib` and `nqueens` as one would write them for Rayon alone, for `fork = own`.
 
+#[inline(never)]
 fn serial_fib(n: u64) -> u64 {
     if n < 2 {
         n
@@ -8,23 +9,21 @@ fn serial_fib(n: u64) -> u64 {
     }
 }
 
-/// A call with `n` up to `largest_leaf`, which is at least 1, does not fork.
+/// A call with `n` up to `cutoff` does not fork.
 #[inline(always)]
-pub fn fib(n: u64, largest_leaf: u64) -> u64 {
-    if n > largest_leaf {
-        fork_fib(n, largest_leaf)
-    } else if n < 2 {
+pub fn fib(n: u64, cutoff: u64) -> u64 {
+    if n < 2 {
         n
     } else {
-        serial_fib(n)
+        fork_fib(n, cutoff)
     }
 }
 
-fn fork_fib(n: u64, largest_leaf: u64) -> u64 {
-    let (first, second) = rayon::join(
-        move || fib(n - 1, largest_leaf),
-        move || fib(n - 2, largest_leaf),
-    );
+fn fork_fib(n: u64, cutoff: u64) -> u64 {
+    if n <= cutoff {
+        return serial_fib(n);
+    }
+    let (first, second) = rayon::join(move || fib(n - 1, cutoff), move || fib(n - 2, cutoff));
     first + second
 }
 
@@ -65,6 +64,7 @@ impl Board {
         }
     }
 
+    #[inline(never)]
     fn count_serially(&self) -> u64 {
         let mut solutions = u64::from(self.columns == self.whole_row);
         let mut squares = self.free_squares();
