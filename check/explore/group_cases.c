@@ -50,6 +50,8 @@ static const group_script aimed[] = {
     {.workers = 1, .steps = {[A] = {TASK(C), RUN(D), GATE, CANCEL(A), WAIT, RUN(E)}, [C] = {GATE}}},
     /* An eviction against a take-back. */
     {.workers = 2, .capacity = 1, .evicts = 1, .steps = {[A] = {TASK(C), AWAIT(C), TASK(D), GATE, TASK(F)}, [C] = {GATE}, [D] = {RUN(E), GATE}}},
+    /* A permit that rests on an offer, against its claim and a shutdown. F finds no room. */
+    {.workers = 2, .capacity = 1, .steps = {[A] = {TASK(C), TASK(D), GATE, STOP}, [C] = {GATE}, [D] = {RUN(E), RUN(F), GATE, FORK_JOIN(G)}}},
     /* lfx_shutdown_now against a worker that goes through nested children. */
     {.workers = 1, .steps = {[A] = {RUN(C)}, [B] = {GATE, STOP}, [C] = {RUN(D), RUN(E), GATE}, [E] = {FORK_JOIN(F)}}},
 };

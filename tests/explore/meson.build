@@ -1,9 +1,9 @@
 # The first few scenarios of three cases. test_pool.py has the rest.
-foreach name : ['parking', 'shutdown', 'groups']
+foreach name, executions : {'parking': '7000', 'shutdown': '7000', 'groups': '12000'}
   test(
     'explore-pool-' + name,
     lfx_explore,
-    args: ['default', '--phase', 'pool', '--case', name, '--executions', '7000'],
+    args: ['default', '--phase', 'pool', '--case', name, '--executions', executions],
     suite: 'machine',
     timeout: 120,
   )

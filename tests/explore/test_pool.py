@@ -12,8 +12,10 @@ from pool_faults import FAULTS, build_with
 BUILD = Path(os.environ.get("LFX_BUILD", Path(__file__).parents[2] / "build")).resolve()
 ENGINE = BUILD / "check/explore/lfx-explore"
 
-# A scenario takes about a thousand, and a case aims at most sixteen at one race each.
-AIMED_EXECUTIONS = 16000
+# A scenario takes about a thousand, and a case aims at most twelve at one race each.
+AIMED_EXECUTIONS = 12000
+# But "groups" aims seventeen.
+AIMED_GROUP_EXECUTIONS = 18000
 # A planted bug gets some variations of those too, since another compiler gives other schedules.
 FAULT_EXECUTIONS = 60000
 
@@ -53,6 +55,7 @@ def fault_called(name):
 def test_the_shipped_pool_passes(queue, ruled_out):
     cases = explore(queue, "--executions", AIMED_EXECUTIONS)
     assert len(cases) == 7
+    cases |= explore(queue, "--case", "groups", "--executions", AIMED_GROUP_EXECUTIONS)
     for name, case in cases.items():
         assert case["verdict"] == ("not-tested" if name in ruled_out else "pass"), case
 

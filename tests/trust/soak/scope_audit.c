@@ -30,12 +30,33 @@ void doom(scope *doomed)
     SET(doomed->doomed, true);
 }
 
+static bool may_be_rejected(scope *open)
+{
+    return !open->on_worker && GET(open->line.round->shutdown_began);
+}
+
+static bool has_cause_to_cancel(scope *ended)
+{
+    soak_round *round = ended->line.round;
+    for (scope *around = ended; around; around = around->outer)
+        if (GET(around->doomed) || may_be_rejected(around))
+            return true;
+    bool may_evict = round->config.capacity != LFX_UNBOUNDED &&
+                     (round->config.policy == LFX_DISCARD_OLDEST || round->resizes);
+    return may_evict || GET(round->stop_began) || GET(round->deaths) || round->injects_faults;
+}
+
 void cancel_scope(scope *cancelled)
 {
     doom(cancelled);
     lfx_group_cancel(&cancelled->group);
     record_cancellation(cancelled->line.round, &cancelled->cancelled_at);
     REQUIRE(lfx_group_cancelled(&cancelled->group));
+    /* It does not spread outwards. Asking also marks the outer group as sound, for a first child.
+     */
+    scope *outer = cancelled->outer;
+    if (outer && outer->shape == GROUP && lfx_group_cancelled(&outer->group))
+        REQUIRE(has_cause_to_cancel(outer));
 }
 
 static bool is_among(uint64_t cancellation, uint64_t first_so_many)
@@ -85,22 +106,6 @@ void audit_fates(scope *ended)
         atomic_fetch_add_explicit(runs ? &round->children_ran : &round->children_left_out, 1,
                                   memory_order_relaxed);
     }
-}
-
-static bool may_be_rejected(scope *open)
-{
-    return !open->on_worker && GET(open->line.round->shutdown_began);
-}
-
-static bool has_cause_to_cancel(scope *ended)
-{
-    soak_round *round = ended->line.round;
-    for (scope *around = ended; around; around = around->outer)
-        if (GET(around->doomed) || may_be_rejected(around))
-            return true;
-    bool may_evict = round->config.capacity != LFX_UNBOUNDED &&
-                     (round->config.policy == LFX_DISCARD_OLDEST || round->resizes);
-    return may_evict || GET(round->stop_began) || GET(round->deaths) || round->injects_faults;
 }
 
 static bool has_child_with(scope *ended, int error)
