@@ -18,6 +18,7 @@ dependencies:
   - benchmark
   - jansson
   - zlib
+  - nettle
   - tbb-devel
   - glib
   - cmocka

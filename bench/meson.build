@@ -39,6 +39,7 @@ foreach name, library : {
   'hwloc': hwloc,
   'jansson': jansson,
   'liburcu': dependency('liburcu-bp'),
+  'nettle': nettle,
   'zlib': zlib,
 }
   if library.found()

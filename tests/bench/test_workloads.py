@@ -3,7 +3,7 @@
 import pytest
 from driver import BUILD, BUILD_INFO, CPUS, PEERS, QUEUES, WORKLOADS, busy_trial, records, trial
 
-POOL_PEERS = [name for name in PEERS if name != "faa" and not name.startswith("jdk-")]
+POOL_PEERS = [name for name in PEERS if not name.startswith(("faa", "jdk-", "jboss"))]
 two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 
 
@@ -197,4 +197,5 @@ def test_all_workloads_are_listed():
     assert set(WORKLOADS) == {
         "throughput", "roundtrip", "wakeup", "openloop", "burst", "spawn", "granularity", "stall",
         "queue", "pingpong", "order", "compress", "floor",
+        "replay", "fib", "nqueens", "uts", "sort", "bfs", "sssp",
     }

@@ -20,6 +20,12 @@ def test_a_program_gives_its_answer_and_its_figures(workload, fork):
     assert metrics["ran_in_place"] == (0 if fork == "submit" else None)
 
 
+@pytest.mark.parametrize("cutoff", [0, 4])
+@pytest.mark.parametrize("workload, n", [("fib", 1), ("fib", 16), ("nqueens", 1), ("nqueens", 8)])
+def test_the_pools_own_versions_give_the_answers(workload, n, cutoff):
+    assert run(workload, fork="own", n=n, cutoff=cutoff, workers=3)["metrics"]["runs"] > 0
+
+
 @pytest.mark.parametrize(
     "workload, size",
     [
@@ -89,6 +95,7 @@ def test_a_hosted_executor_runs_its_own_version_and_is_checked():
     "params, cause",
     [
         ({"workload": "fib", "executor": "mutex"}, "mutex cannot fork and join"),
+        ({"workload": "sort", "fork": "own"}, "default has no version of sort of its own"),
         ({**HOSTED, "fork": "submit"}, "only with its own fork and join"),
         ({**HOSTED, "workload": "nqueens"}, "cannot run the workload nqueens"),
     ],

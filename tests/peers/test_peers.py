@@ -94,6 +94,14 @@ def test_the_pool_workloads_run_and_repeat(name, workload):
     assert [record["reason"] for record in found] == [None, None]
 
 
+@pytest.mark.skipif("rayon" not in BUILT, reason="rayon is not built")
+@pytest.mark.parametrize("cutoff", [0, 4])
+@pytest.mark.parametrize("workload, n", [("fib", 16), ("nqueens", 8)])
+def test_rayons_own_versions_give_the_answers(workload, n, cutoff):
+    [record] = records(workload=workload, executor="rayon", fork="own", n=n, cutoff=cutoff)
+    assert record["status"] == "ok"
+
+
 @pytest.mark.parametrize("name", BUILT)
 def test_a_peer_takes_turns(name):
     _, stops = sliced_trial(workload="roundtrip", executor=name)

@@ -76,9 +76,16 @@ static void count_hook(lfx_task task, void *context)
     hooks++;
 }
 
-TEST(with_a_hook_every_child_is_a_task)
+TEST(with_a_hook_or_unlimited_offers_every_child_is_a_task)
 {
     lfx_pool_config config = lfx_single();
+    config.group_offers = SIZE_MAX;
+    pool = create(&config);
+    assert_int_equal(grow_tree(NULL), 0);
+    assert_int_equal(lfx_pool_stats(pool).completed, NODES - 1);
+    end();
+
+    config = lfx_single();
     config.before_task = count_hook;
     pool = create(&config);
     assert_int_equal(grow_tree(NULL), 0);
@@ -181,7 +188,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_leaf_is_reached_once_on_every_queue),
-        cmocka_unit_test(with_a_hook_every_child_is_a_task),
+        cmocka_unit_test(with_a_hook_or_unlimited_offers_every_child_is_a_task),
         cmocka_unit_test(no_child_starts_after_an_error_a_cancellation_or_a_stop),
         cmocka_unit_test(a_worker_that_calls_its_children_shares_again_once_another_is_free),
     };

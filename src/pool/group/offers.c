@@ -234,7 +234,8 @@ static bool oldest_is_wanted(lfx_forker *forker)
     lfx_pool *pool = forker->pool;
     if (lfx_someone_is_idle(pool))
         return true;
-    if (forker->refused || atomic_load(&pool->max_workers) == 1)
+    /* A pool's only worker has nobody to offer to, unless the user asks what offers cost. */
+    if (forker->refused || (atomic_load(&pool->max_workers) == 1 && !pool->config.group_offers))
         return false;
     /* A handoff takes a child only if a worker wants it, and a missing core worker would. */
     if (!newest(&forker->live) || pool->order == LFX_ORDER_HANDOFF ||
