@@ -16,7 +16,7 @@ static counters shared_counters;
 static _Atomic uint64_t threads_seen;
 static _Thread_local counters *own;
 
-void lfx_count_event(lfx_event event)
+void lfx_count_event(lfx_counted_event event)
 {
     if (!own) {
         uint64_t index = atomic_fetch_add_explicit(&threads_seen, 1, memory_order_relaxed);
