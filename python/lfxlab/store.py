@@ -8,7 +8,7 @@ import math
 import os
 import sys
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import NoneType
 from typing import Any
@@ -25,6 +25,8 @@ MANIFEST = "manifest.json"
 MACHINE = "machine.toml"  # in a simulated result
 TRIALS = "trials.jsonl"
 TRIALS_GZIPPED = "trials.jsonl.gz"
+# Extra trials, which enter no verdict. An lfx that knows nothing of them never opens the file.
+SPLITS = "splits.jsonl"
 
 # The statuses of a trial that went wrong. The others are "ok" and "unsupported".
 FAILURES = ("failed", "crashed", "timeout")
@@ -37,6 +39,7 @@ class Result:
     path: Path
     manifest: Json
     trials: list[Json]
+    splits: list[Json] = field(default_factory=list)
 
 
 def check_folder(directory: Path) -> None:
@@ -52,8 +55,13 @@ def load(path: str | os.PathLike[str]) -> Result:
     """Reads a result directory, which a sweep may still be writing."""
     directory = Path(path)
     # Trials first: a sweep puts a cell in the manifest before it writes that cell's trials.
-    data = read_trial_bytes(directory)
+    data, extra = read_trial_bytes(directory), read_whole_lines(directory / SPLITS)
     manifest = _read_manifest(directory)
+    trials = _parse_trials(trials_path(directory), data, manifest)
+    return Result(directory, manifest, trials, _parse_trials(directory / SPLITS, extra, manifest))
+
+
+def _parse_trials(path: Path, data: bytes, manifest: Json) -> list[Json]:
     trials = []
     for number, line in enumerate(io.BytesIO(data), 1):
         if not line.strip():
@@ -61,8 +69,8 @@ def load(path: str | os.PathLike[str]) -> Result:
         try:
             trials.append(_parse_trial(line, manifest))
         except ValueError as error:
-            raise UsageError(f"{trials_path(directory)}, line {number}: {error}") from error
-    return Result(directory, manifest, trials)
+            raise UsageError(f"{path}, line {number}: {error}") from error
+    return trials
 
 
 def _read_manifest(directory: Path) -> Json:
@@ -100,8 +108,11 @@ def trials_path(directory: Path) -> Path:
 
 
 def read_trial_bytes(directory: Path) -> bytes:
+    return read_whole_lines(trials_path(directory))
+
+
+def read_whole_lines(path: Path) -> bytes:
     """The trials' text, without a last line that a crash or a full disk cut short."""
-    path = trials_path(directory)
     if not path.exists():
         return b""
     try:

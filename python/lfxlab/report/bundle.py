@@ -44,6 +44,9 @@ def _copy_result(result: Result, target: Path, scrubber: Scrubber | None) -> Jso
         (target / store.MACHINE).write_text(machine, encoding="utf-8")
     (target / store.MANIFEST).write_bytes(store.encode_manifest(manifest))
     (target / store.TRIALS).write_bytes(trials)
+    if result.splits:
+        extra = map(scrubber.data, result.splits) if scrubber else result.splits
+        (target / store.SPLITS).write_bytes(b"".join(map(store.encode_trial, extra)))
     return manifest
 
 

@@ -25,9 +25,10 @@ from lfxlab.report import (
     tables,
     terms,
     units,
+    why,
 )
 from lfxlab.report.analysis import Experiment, analyse
-from lfxlab.report.figures import draw, plan
+from lfxlab.report.figures import draw, plan, stacks
 from lfxlab.report.findings import Finding
 from lfxlab.report.render import render
 from lfxlab.report.study import Study, label_of
@@ -59,6 +60,8 @@ class Report:
     opening: list[str]  # the sentences above the findings
     findings: list[Finding]
     closing: str
+    settings: list[why.Setting]  # those that have extra trials
+    reasons: list[str]
     results: list[Table]  # one for each experiment
     overall: dict[str, Table]
     figures: plan.Plan
@@ -68,6 +71,7 @@ def build(study: Study, figures_file: Path | None = None) -> Report:
     experiments = analyse(study)
     figures = plan.make(study, experiments, figures_file)
     assessed = [fitness.assess(system, experiments) for system in study.systems]
+    settings = why.settings(experiments)
     overall = {
         "findings": (rankings.simulated_findings if study.label else rankings.findings)(
             experiments
@@ -83,6 +87,7 @@ def build(study: Study, figures_file: Path | None = None) -> Report:
         checks.STEM: checks.table(experiments),
         causes.STEM: causes.table(experiments),
         kinds.STEM: kinds.table(experiments),
+        why.STEM: why.table(settings),
     }
     found = findings.of(experiments)
     return Report(
@@ -97,6 +102,8 @@ def build(study: Study, figures_file: Path | None = None) -> Report:
         opening=findings.opening(study, found),
         findings=found,
         closing=findings.closing(found),
+        settings=settings,
+        reasons=why.headlines(settings),
         results=[tables.results(each).labelled(label_of(each.cells)) for each in experiments],
         overall={stem: table.labelled(study.label) for stem, table in overall.items()},
         figures=figures,
@@ -187,6 +194,26 @@ def _write_figures(folder: _Folder, report: Report) -> list[store.Json]:
     return shown
 
 
+def _write_splits(folder: _Folder, report: Report) -> list[store.Json]:
+    taken: set[str] = set()
+    shown: list[store.Json] = []
+    for setting in report.settings:
+        name = escape.file_stem(f"{setting.experiment.title} {setting.conditions}", taken)
+        stem = f"figures/why_{name}"  # no other figure's name has an underscore
+        panels = stacks.panels(setting.splits, setting.experiment.metric)
+        images = stacks.images(panels) if panels else {}
+        for suffix, image in images.items():
+            with folder.file(f"{stem}.{suffix}") as path:
+                path.write_bytes(image)
+        names = [f"{stem}.{suffix}" for suffix in images]
+        if rows := list(setting.records()):
+            names.append(f"{stem}.csv")
+            folder.write_csv(names[-1], rows)
+        svg = base64.b64encode(images.get("svg", b"")).decode()
+        shown.append({"setting": setting, "svg": svg, "files": names})
+    return shown
+
+
 def write(report: Report, directory: Path) -> None:
     """If any file cannot be written, an earlier report stays as it was."""
     with files.Drafts() as drafts:
@@ -218,6 +245,7 @@ def _write(folder: _Folder, report: Report) -> list[Path]:
         answers=[(answer, tables.candidates(answer)) for answer in report.answers],
         results=list(zip(report.experiments, report.results, stems)),
         figures=figures,
+        splits=_write_splits(folder, report),
         sections=plan.SECTIONS,
         paragraph=paragraph,
         citation=citation,

@@ -73,6 +73,7 @@ class Cell:
     catalog: Json
     experiment: str
     trials: list[Json] = field(default_factory=list)
+    splits: list[Json] = field(default_factory=list)  # extra trials, which enter no verdict
     # The trials that succeeded, by directory and batch: each list was interleaved with its peers.
     batches: dict[tuple[int, int], list[Json]] = field(default_factory=dict)
     _estimates: dict[str, stats.Estimate | None] = field(default_factory=dict)
@@ -446,6 +447,9 @@ def _fill(system: System, several_sweeps: bool) -> None:
             cell.trials.append(trial)
             if trial["status"] == "ok":
                 cell.batches.setdefault((source, trial["batch"]), []).append(trial)
+        for extra in result.splits:
+            if extra not in cells[name, extra["cell"]].splits:
+                cells[name, extra["cell"]].splits.append(extra)
         system.rounds.append(pairing.Rounds(kept))
     system.cells = list(cells.values())
 

@@ -84,6 +84,9 @@ def summarise(report: Report, page: Path) -> None:
         _bullets(screen, [finding.text for finding in report.findings])
         if report.closing:
             say(screen, report.closing)
+    if report.reasons:
+        say(screen, "Why", "bold")
+        _bullets(screen, report.reasons)
     screen.print()
     say(screen, simulation.LEGEND if label else tables.LEGEND)
     say(screen, f"Report: {escaped(str(page))}")

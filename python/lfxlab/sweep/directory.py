@@ -24,6 +24,7 @@ _unlocked: dict[Path, bytes] = {}
 OUTPUTS = (
     store.TRIALS,
     store.TRIALS_GZIPPED,
+    store.SPLITS,
     "trials.csv",
     "summary.csv",
     "report.html",
@@ -134,16 +135,25 @@ def prepare_trials(path: Path) -> None:
         files.replace_durably(path / store.TRIALS, data)
     # Either unpacked above, or a copy that the next trial would leave behind.
     (path / store.TRIALS_GZIPPED).unlink(missing_ok=True)
-    with files.writing(path / store.TRIALS), (path / store.TRIALS).open("ab") as trials:
+    _cut_to(path / store.TRIALS, data)
+
+
+def prepare_splits(path: Path) -> None:
+    _check_claim(path)
+    _cut_to(path / store.SPLITS, store.read_whole_lines(path / store.SPLITS))
+
+
+def _cut_to(file: Path, data: bytes) -> None:
+    with files.writing(file), file.open("ab") as trials:
         trials.truncate(len(data))
         if data and not data.endswith(b"\n"):
             trials.write(b"\n")
-    files.sync_folder(path)
+    files.sync_folder(file.parent)
 
 
-def append_trials(path: Path, records: list[Json]) -> None:
+def append_trials(path: Path, records: list[Json], name: str = store.TRIALS) -> None:
     _check_claim(path)
-    with files.writing(path / store.TRIALS), (path / store.TRIALS).open("ab") as trials:
+    with files.writing(path / name), (path / name).open("ab") as trials:
         trials.write(b"".join(map(store.encode_trial, records)))
         trials.flush()
         files.sync(trials.fileno())

@@ -1,6 +1,7 @@
 """Runs a sweep's trials on this machine, one set or whole window at a time."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from lfxlab.sweep import (
     preview,
     progress,
     rates,
+    splitting,
     trial,
     turns,
     validity,
@@ -23,6 +25,7 @@ from lfxlab.sweep.calibration import WORK_RATE
 from lfxlab.sweep.cells import CellPlan
 from lfxlab.sweep.process import run_bench
 from lfxlab.sweep.runner import Job, Runner, say
+from lfxlab.words import duration, plural
 
 
 class MeasuringRunner(Runner):
@@ -30,10 +33,40 @@ class MeasuringRunner(Runner):
         super().__init__(job, earlier)
         self._bench = bench
         self.cells += cells.controls(job.cells, self._manifest["cells"])
+        self._splits = list(earlier.splits) if earlier else []
 
     def summary(self) -> str:
         before_s = self._gauging_s() + self._job.checker.expected_s(self.cells, self._manifest)
-        return preview.summary(self._job.plan.name, self.cells, self.pending(), before_s)
+        text = preview.summary(self._job.plan.name, self.cells, self.pending(), before_s)
+        if extra := self._pending_splits():
+            seconds = sum(slot.cell.expected_s for slot in extra)
+            text += f"; then {plural(len(extra), 'extra trial')}, about {duration(seconds)}"
+        return text
+
+    def _pending_splits(self) -> list[Slot]:
+        return splitting.pending(self.cells, self._trials, self._splits, self._job.plan.seed)
+
+    def _explain(self, path: Path) -> bool:
+        if slots := self._pending_splits():
+            say(f"{plural(len(slots), 'extra trial')}, to see where the time goes")
+            directory.prepare_splits(path)
+            with progress.tracking(slots) as tracker:
+                for slot in slots:
+                    tracker.starting(slot)
+                    record = self._measure_split(path, slot)
+                    tracker.finished(slot, record, record["wall_s"])
+        if failed := sum(each["status"] in store.FAILURES for each in self._splits):
+            say(f"{plural(failed, 'extra trial')} went wrong; see {store.SPLITS}")
+        return not failed
+
+    def _measure_split(self, path: Path, slot: Slot) -> Json:
+        whole = replace(slot.cell, slices=0)
+        command = [*self._command(path, whole, slot.round), splitting.FLAG]
+        record = trial.measure_whole(self._bench, whole, command)
+        self._job.build.check_unchanged()
+        self._splits.append(splitting.stored(slot, record, len(self._manifest["batches"]) - 1))
+        directory.append_trials(path, self._splits[-1:], store.SPLITS)
+        return record
 
     def _closing(self, path: Path, counts: str) -> str:
         disturbed = sum(bool(each.get("disturbed")) for each in self._trials)

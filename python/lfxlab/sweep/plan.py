@@ -49,6 +49,7 @@ class ExperimentPlan:
     technique: Technique
     limits: SetLimits
     precision: Precision | None
+    split_repetitions: int = 0  # extra trials of each cell; see splitting.py
 
     @property
     def most_repetitions(self) -> int:
@@ -302,9 +303,12 @@ class _Reader:
             technique=technique.read_technique(table),
             limits=technique.read_limits(table),
             precision=technique.read_precision(table, repetitions),
+            split_repetitions=technique.read_split_repetitions(table),
         )
         self._cells += experiment.most_cells
-        self._trials += experiment.most_cells * experiment.most_repetitions
+        self._trials += experiment.most_cells * (
+            experiment.most_repetitions + experiment.split_repetitions
+        )
         size.check(self._cells, self._trials)
         return experiment
 

@@ -67,6 +67,10 @@ class Runner(ABC):
     def _closing(self, path: Path, counts: str) -> str:
         """The last line, around the number of trials with each status."""
 
+    def _explain(self, path: Path) -> bool:
+        """Runs any extra trials, after all that count. False if one went wrong."""
+        return True
+
     def pending(self) -> list[Slot]:
         """The trials still to run, a new batch's included."""
         planned = self._manifest["batches"]
@@ -104,6 +108,8 @@ class Runner(ABC):
             directory.prepare_trials(path)
             self._run(path, slots)
 
+        explained = self._explain(path)
+
         statuses = Counter(each["status"] for each in self._trials)
         counts = [f"{count:,} {status}" for status, count in statuses.most_common()]
         say(self._closing(path, ", ".join(counts) or "none"))
@@ -112,7 +118,8 @@ class Runner(ABC):
         owed = batches.extension(self.cells, self._manifest["batches"], self._trials)
         if short := bool(statuses[validity.INVALID] and owed):
             say("invalid trials count for nothing, and the same command makes them up")
-        return EXIT_FAILED if left_out or short or statuses.keys() & store.FAILURES else EXIT_OK
+        failed = statuses.keys() & store.FAILURES or not explained
+        return EXIT_FAILED if left_out or short or failed else EXIT_OK
 
     def _ungauged(self) -> dict[str, list[CellPlan]]:
         return {k: runs for k, runs in self._job.gauges.items() if k not in self._manifest["rates"]}

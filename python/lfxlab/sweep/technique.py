@@ -27,7 +27,7 @@ CHECK_SECONDS = 3
 KEYS = (
     *("slice_ns", "page_draws", "timer_slack_ns", "counters"),
     *("max_processes", "max_threads", "max_memory_bytes"),
-    *("precision", "max_repetitions"),
+    *("precision", "max_repetitions", "split_repetitions"),
 )
 
 
@@ -65,6 +65,11 @@ def read_technique(table: Json) -> Technique:
         timer_slack_ns=values.integer("timer_slack_ns", table.get("timer_slack_ns", 1), 1, 10**9),
         counters=values.switch("counters", table.get("counters", True)),
     )
+
+
+def read_split_repetitions(table: Json) -> int:
+    key = "split_repetitions"
+    return values.integer(key, table.get(key, 0), 0, MAX_REPETITIONS)
 
 
 def read_check_seconds(table: Json) -> float:
