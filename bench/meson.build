@@ -92,6 +92,7 @@ lfx_bench = executable(
     'cli/main.c',
     'cli/registry.c',
     'cli/session.c',
+  'cli/split_text.c',
     'cli/shim.cpp',
     'probe/probe.c',
   ),

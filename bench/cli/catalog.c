@@ -108,6 +108,11 @@ static json_t *describe_queue(const lfx_queue *declared, bool available, const c
         describe_queue_options(&queue), "ignores", describe_ignored(false, queue.flags));
     if (entry)
         add_queue_flags(entry, queue.flags);
+    json_t *counters = json_array();
+    for (const lfx_queue_counter *row = queue.counters; row && row->name; row++)
+        json_array_append_new(counters, json_pack("{so so}", "name", text_to_json(row->name),
+                                                  "help", text_to_json(row->help)));
+    json_object_set_new(entry, "counters", counters);
     return entry;
 }
 

@@ -22,6 +22,8 @@ enum flag {
     TIMER_SLACK,
     COUNTERS,
     PLUGIN_SOURCES,
+    TIME_SPLIT,
+    TRACE,
     ACTION,                               /* plus an enum action */
     PARAMETER = ACTION + ACTION_HELP + 1, /* plus an index into `flag_table.parameters` */
 };
@@ -40,6 +42,8 @@ static const struct option fixed_flags[] = {
     {"timer_slack_ns", required_argument, NULL, TIMER_SLACK},
     {"counters", required_argument, NULL, COUNTERS},
     {"plugin-sources", required_argument, NULL, PLUGIN_SOURCES},
+    {"time-split", no_argument, NULL, TIME_SPLIT},
+    {"trace", required_argument, NULL, TRACE},
     {"probe-machine", required_argument, NULL, ACTION + ACTION_PROBE},
     {"dry-run", no_argument, NULL, ACTION + ACTION_DRY_RUN},
     {"list", no_argument, NULL, ACTION + ACTION_LIST},
@@ -69,13 +73,19 @@ static bool add_flag(struct flag_table *table, const char *name, lfx_message *er
     for (char *letter = dashed; (letter = strchr(letter, '_'));)
         *letter = '-';
     bool taken = strncmp(dashed, "benchmark-", strlen("benchmark-")) == 0;
-    for (size_t i = 0; i < COUNT_OF(fixed_flags); i++)
-        taken |= strcmp(fixed_flags[i].name, dashed) == 0;
+    int flag = PARAMETER + (int)table->count;
+    for (size_t i = 0; i < COUNT_OF(fixed_flags); i++) {
+        if (strcmp(fixed_flags[i].name, dashed) != 0)
+            continue;
+        if (fixed_flags[i].val == TRACE) /* a plug-in written for 0.1.0 may have this name */
+            table->options[i].val = flag;
+        else
+            taken = true;
+    }
     if (taken)
         return complain(error, "the workload's parameter %s has the name of a flag; rename it",
                         name);
 
-    int flag = PARAMETER + (int)table->count;
     struct option *next = &table->options[COUNT_OF(fixed_flags) + 2 * table->count];
     next[0] = (struct option){name, required_argument, NULL, flag};
     next[1] = (struct option){dashed, required_argument, NULL, flag};
@@ -167,6 +177,8 @@ static bool take_flag(struct command *command, const struct flag_table *table, i
     case EXECUTOR: command->request.executor_name = optarg; break;
     case RECORD: command->record_path = optarg; break;
     case PLUGIN_SOURCES: return take_sources(&command->request, error);
+    case TRACE: technique->trace_path = optarg; /* fall through */
+    case TIME_SPLIT: technique->splits = true; break;
     case NO_TABLE: command->no_table = true; break;
     case TAKE_TURNS: return take_number("--take-turns", 1e5, &technique->slice_ns, error);
     case PAGE_DRAWS: return take_number("page_draws", 1, &technique->page_draws, error);
@@ -216,6 +228,8 @@ bool command_parse(struct command *command, int argc, char **argv, lfx_message *
             return false;
     if (optind != argc)
         return complain(error, "unexpected argument \"%s\"", argv[optind]);
+    if (request->technique.splits && request->technique.slice_ns)
+        return complain(error, "--time-split and --trace need a whole window, not --take-turns");
     if (command->action == ACTION_HELP || command->action == ACTION_BUILD_INFO)
         return true;
     bool loaded = (is_plugin || command->action == ACTION_LIST ||
@@ -235,6 +249,8 @@ static const char usage[] =
     "  --option K=V        an option of the queue or peer; may be repeated\n"
     "  --wait-option K=V   an option of the wait strategy; may be repeated\n"
     "  --record FILE       append one line of JSON for each repetition\n"
+    "  --time-split        say where the threads' time and a task's latency go, on standard error\n"
+    "  --trace FILE        that, and write the last repetition's timeline for Perfetto\n"
     "  --no-table          run once, without Google Benchmark, for the sake of the record\n"
     "  --counters on|off   hardware counters, which can slow a virtual machine's context switches\n"
     "  --timer-slack-ns N  how late the kernel may end any thread's sleep; 1 if left out\n"

@@ -4,6 +4,7 @@
 #include "cli/catalog.h"
 #include "cli/kinds_table.h"
 #include "cli/shim.h"
+#include "cli/split_text.h"
 #include "harness/record.h"
 #include "harness/trial.h"
 
@@ -68,6 +69,7 @@ static void run_repetition(struct session *session, struct shim_result *result)
     json_t *record = cell_record(session->cell, &outcome);
     if (outcome.status == TRIAL_OK) {
         summarise(session->cell, record, result);
+        split_print(stderr, record);
     } else {
         APPEND(result->error, "%s: %s", json_string_value(json_object_get(record, "status")),
                json_string_value(json_object_get(record, "reason")));

@@ -13,6 +13,8 @@ struct technique {
     int64_t page_draws; /* sets of physical pages that a sliced window goes through; see pages.h */
     int64_t timer_slack_ns;
     bool counters;
+    bool splits;                  /* see split.h */
+    const char *trace_path;       /* with `splits`, where the timeline goes; or NULL */
     int64_t warmup_ns, window_ns; /* if the second is not 0, in place of the parameters */
 };
 

@@ -169,6 +169,17 @@ static bool check_program(const lfx_workload *declared, lfx_message *error)
            complain(error, "with run_root its metrics must start with LFX_PROGRAM_METRICS");
 }
 
+static void add_event_metrics(struct workload *workload)
+{
+    static const char *const names[] = {EVENT_METRICS};
+    size_t count = 0;
+    while (workload->metrics[count].name)
+        count++;
+    for (size_t i = 0; i < COUNT_OF(names) && count < LFX_MAX_METRICS; i++)
+        if (!find_metric(workload->metrics, names[i]))
+            workload->metrics[count++] = *find_metric(standard_metrics(), names[i]);
+}
+
 bool workload_read(const lfx_workload *given, struct workload *workload, lfx_message *error)
 {
     *workload = (struct workload){0};
@@ -195,6 +206,8 @@ bool workload_read(const lfx_workload *given, struct workload *workload, lfx_mes
     for (size_t i = 0; declared->metrics[i].name; i++)
         if (!add_metric(workload, i, &declared->metrics[i], error))
             return false;
+    if (declared->subject == LFX_SUBJECT_POOL)
+        add_event_metrics(workload);
     return check_program(declared, error) && conditions_check(workload, error) &&
            check_slices(workload, error);
 }

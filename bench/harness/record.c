@@ -34,6 +34,8 @@ static void add_figures(json_t *record, const struct cell *cell, const struct ou
         json_object_del(record, "curve");
         json_object_del(record, "kinds");
         json_object_del(record, "slices");
+        json_object_del(record, "split");
+        json_object_del(record, "queue_counters");
         json_object_del(record, "queue_bytes");
     }
 }

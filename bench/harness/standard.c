@@ -85,6 +85,11 @@ static const lfx_metric metrics[] = {
     {"context_switches", "count", LOWER,
      .help = "Voluntary and forced context switches in the window; the timing thread can force "
              "one in each slice"},
+    {"parks_per_task", "count", LOWER,
+     .help =
+         "Times that a worker or a blocked submitter of lfx's pool went to sleep, for each task"},
+    {"wakeups_per_task", "count", LOWER, "System calls made to wake those, for each task",
+     .title = "wake-ups per task"},
     {"peak_rss_bytes", "bytes", LOWER,
      .help = "Most resident memory of the process during the whole trial"},
     {"fairness", "ratio", HIGHER,

@@ -13,6 +13,9 @@ enum { MAX_STANDARD_PARAMETERS = 24 };
 
 /* Both end with a NULL name. */
 const lfx_parameter *standard_parameters(void);
+/* Every workload that has a pool gets these, whether or not it names them. */
+#define EVENT_METRICS "parks_per_task", "wakeups_per_task"
+
 const lfx_metric *standard_metrics(void);
 
 /* The row of this name, or NULL. */

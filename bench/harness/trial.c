@@ -199,6 +199,7 @@ static void create_pool(struct trial *trial)
         .wait_options = cell->request->wait_options,
         .submitters = cell->plan.submitters,
         .group_offers = cell->plan.group_offers,
+        .timeline = trial->split.timeline,
     };
     lfx_status status = cell->executor->create(&setup, &trial->pool);
     free(worker_cpus);
@@ -323,6 +324,7 @@ static void set_up(struct trial *trial)
     const struct cell *cell = trial->cell;
     /* Inherited by the threads that an executor starts and the harness never meets. */
     threads_set_timer_slack(trial);
+    split_set_up(trial);
     if (cell->plan.counts_bytes)
         footprint_init(&trial->footprint);
     else
@@ -443,6 +445,8 @@ static void report(struct trial *trial)
         return;
     }
     window_report(trial);
+    events_report(trial);
+    split_report(trial);
     if (trial->runs)
         runs_report(trial);
     footprint_report(&trial->footprint, trial->outcome);
@@ -465,6 +469,7 @@ static void free_trial(struct trial *trial)
     for (const struct opened *each = trial->channels; each; each = each->next)
         lfx_channel_destroy(each->channel);
     threads_free(trial);
+    split_free(&trial->split);
     footprint_free(&trial->footprint);
     ledger_free(&trial->ledger);
     for (struct allocation *next; trial->allocations; trial->allocations = next) {

@@ -11,8 +11,10 @@
 
 #include "harness/cell.h"
 #include "harness/counters.h"
+#include "harness/events.h"
 #include "harness/footprint.h"
 #include "harness/ledger.h"
+#include "harness/split.h"
 #include "harness/throttle.h"
 
 /* The harness's record of a producer or a worker. */
@@ -56,6 +58,8 @@ struct trial {
     void *pool;
     struct opened *channels;
     struct footprint footprint;
+    struct events events;
+    struct split split;
     pthread_t timing_thread;
     int64_t created_ns;
     lfx_message invalid; /* empty, or why the measurement does not count */

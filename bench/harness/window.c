@@ -102,6 +102,9 @@ void window_open(struct trial *trial)
         trial->compile_ms = trial->hosted->compile_ms();
     trial->openings++;
     read_costs(trial, &trial->opening);
+    events_open(trial);
+    if (trial->openings == 1)
+        split_start(trial);
     read_counts(trial, &trial->opening);
     if (trial->sum.time_ns == 0)
         trial->shared.completed_before = trial->opening.total;
@@ -120,6 +123,7 @@ void window_pause(struct trial *trial)
     trial_set_phase(trial, reopens ? LFX_PHASE_WARMING : LFX_PHASE_CLOSED);
     trial->window_clock = trial->window_clock - now_ns();
     read_counts(trial, last);
+    events_pause(trial);
     read_costs(trial, last);
 
     sum->time_ns += last->time_ns - first->time_ns;
@@ -134,6 +138,7 @@ void window_pause(struct trial *trial)
 void window_end(struct trial *trial)
 {
     trial_set_phase(trial, LFX_PHASE_CLOSED);
+    split_stop(trial);
     if (has_compiler(trial))
         trial->compile_ms = trial->hosted->compile_ms() - trial->compile_ms;
     trial->shared.completed = trial->sum.total;

@@ -26,6 +26,7 @@ static lfx_status create(const lfx_executor_setup *setup, void **made)
     config.wait_options = setup->wait_options;
     config.max_submitters = setup->submitters;
     config.group_offers = setup->group_offers;
+    config.timeline = setup->timeline;
     config.pin = setup->worker_cpus;
     if (lfx_order_is_keyed(setup->queue->order))
         config.key = key_of;
@@ -37,6 +38,7 @@ static lfx_status create(const lfx_executor_setup *setup, void **made)
     *made = pool;
     if (status == LFX_OK)
         return LFX_OK;
+    config.timeline = NULL; /* which our own pool may have taken */
     const char *cause = lfx_config_error(&config);
     lfx_pool_destroy(pool);
     return lfx_bench_explain(setup->message, status, "%s", cause ? cause : lfx_strerror(status));

@@ -165,6 +165,11 @@ static enum exit_status obey(int argc, char **argv)
         complain(&simulation.error, "a simulation only runs a whole window, or checks a cell");
         return EXIT_USAGE;
     }
+    if (command->request.technique.splits) {
+        complain(&simulation.error, "--time-split and --trace are for a measurement; a simulation "
+                                    "says by itself where its time goes");
+        return EXIT_USAGE;
+    }
     command->request.technique.counters = false;
     struct output records;
     if (!command->record_path)

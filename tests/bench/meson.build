@@ -23,6 +23,7 @@ bench_test_modules = [
     name_prefix: '',
     dependencies: lfx_dep,
   ),
+  shared_module('planted', 'planted.c', name_prefix: '', dependencies: [lfx_dep, dependency('dl')]),
   shared_module('slowed', '../pairing/slowed.c', name_prefix: '', dependencies: lfx_dep),
 ]
 
@@ -70,7 +71,7 @@ bench_test_modules += executable(
   include_directories: [public_include, harness_include],
 )
 
-bench_suites = ['command', 'faults', 'order', 'output', 'plugins', 'queue', 'terms', 'traces', 'turns', 'validity', 'workloads']
+bench_suites = ['command', 'faults', 'order', 'output', 'plugins', 'queue', 'terms', 'timeline', 'traces', 'turns', 'validity', 'workloads']
 if lfx_python != '' and not meson.is_cross_build()
   foreach name : bench_suites + (jdk.found() ? ['jdk'] : [])
     test(

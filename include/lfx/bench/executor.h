@@ -35,6 +35,7 @@ typedef struct lfx_executor_setup {
 
     /* For lfx's own pool: lfx_pool_config.group_offers, where 0 means the default. */
     size_t group_offers;
+    lfx_timeline *timeline; /* and its `timeline`, which is NULL in an ordinary trial */
 } lfx_executor_setup;
 
 enum lfx_executor_flag {

@@ -1,0 +1,103 @@
+/* Atomics are relaxed: they are sums, read once the threads that add to them have ended. */
+#include "harness/call_times.h"
+
+#include "harness/support.h"
+
+#include <lfx/catalog.h>
+#include <stdatomic.h>
+
+/* Timing a call takes about 100 ns, which this makes a tenth of the fastest call. */
+enum { MEAN_GAP = 512 };
+
+static lfx_queue original, observed;
+static _Atomic bool recording;
+static struct {
+    _Alignas(LFX_ISOLATED) _Atomic int64_t ns[CALL_KINDS];
+} totals;
+
+static __thread int countdown __attribute__((tls_model("initial-exec")));
+
+static inline bool passes_untimed(void)
+{
+    return __builtin_expect(--countdown > 0, true);
+}
+
+/* A third reading gives the clock's own cost, as it is on this CPU at this moment. */
+static void count_since(int64_t began_ns, enum call_kind kind)
+{
+    int64_t ended_ns = now_ns(), clock_ns = now_ns() - ended_ns;
+    countdown = 1 + (int)(lfx_scramble((uint64_t)ended_ns) % (2 * MEAN_GAP - 1));
+    if (atomic_load_explicit(&recording, memory_order_relaxed))
+        atomic_fetch_add_explicit(&totals.ns[kind], ended_ns - began_ns - clock_ns,
+                                  memory_order_relaxed);
+}
+
+static __attribute__((noinline)) lfx_status timed_offer(void *queue, void *thread, lfx_item item,
+                                                        int64_t key)
+{
+    int64_t began_ns = now_ns();
+    lfx_status status = original.offer(queue, thread, item, key);
+    count_since(began_ns, status == LFX_OK ? CALL_OFFER : CALL_REFUSED_OFFER);
+    return status;
+}
+
+static __attribute__((noinline)) bool timed_poll(void *queue, void *thread, lfx_item *item)
+{
+    int64_t began_ns = now_ns();
+    bool found = original.poll(queue, thread, item);
+    count_since(began_ns, found ? CALL_POLL : CALL_EMPTY_POLL);
+    return found;
+}
+
+static lfx_status offer(void *queue, void *thread, lfx_item item, int64_t key)
+{
+    return passes_untimed() ? original.offer(queue, thread, item, key)
+                            : timed_offer(queue, thread, item, key);
+}
+
+static bool poll(void *queue, void *thread, lfx_item *item)
+{
+    return passes_untimed() ? original.poll(queue, thread, item) : timed_poll(queue, thread, item);
+}
+
+static size_t offer_bulk(void *queue, void *thread, const lfx_item *items, size_t count)
+{
+    int64_t began_ns = passes_untimed() ? 0 : now_ns();
+    size_t taken = original.offer_bulk(queue, thread, items, count);
+    if (began_ns)
+        count_since(began_ns, taken ? CALL_OFFER : CALL_REFUSED_OFFER);
+    return taken;
+}
+
+static size_t poll_bulk(void *queue, void *thread, lfx_item *items, size_t count)
+{
+    int64_t began_ns = passes_untimed() ? 0 : now_ns();
+    size_t found = original.poll_bulk(queue, thread, items, count);
+    if (began_ns)
+        count_since(began_ns, found ? CALL_POLL : CALL_EMPTY_POLL);
+    return found;
+}
+
+const lfx_queue *call_times_observe(const lfx_queue *queue)
+{
+    lfx_queue_read(queue, &original, sizeof original);
+    observed = original;
+    observed.offer = offer;
+    observed.poll = poll;
+    observed.offer_bulk = original.offer_bulk ? offer_bulk : NULL;
+    observed.poll_bulk = original.poll_bulk ? poll_bulk : NULL;
+    for (int kind = 0; kind < CALL_KINDS; kind++)
+        atomic_store_explicit(&totals.ns[kind], 0, memory_order_relaxed);
+    return &observed;
+}
+
+void call_times_record(bool on)
+{
+    atomic_store_explicit(&recording, on, memory_order_relaxed);
+}
+
+double call_times_total_ns(enum call_kind kind)
+{
+    int64_t ns = atomic_load_explicit(&totals.ns[kind], memory_order_relaxed);
+    return ns > 0 ? (double)ns * MEAN_GAP : 0;
+}
