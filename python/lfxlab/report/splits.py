@@ -28,7 +28,7 @@ TITLES = {
     "pausing": "pausing",
     "parked": "parked",
     "off_cpu": "off a CPU",
-    "outside": "outside the executor",
+    "outside": "everything else",
 }
 _BLOCKED = ("offering", "signalling", "spinning", "pausing", "parked", "waking")
 # What each part of lfx's pool would pass for in a peer.

@@ -1,0 +1,113 @@
+"""Extra trials, from a sweep file to the sentence that names a planted cause."""
+
+import csv
+import os
+import shutil
+import tarfile
+
+import pytest
+
+from lfxlab import store
+from lfxlab.report import attribution
+from lfxlab.report.splits import Split
+
+# Each delay is a hundred times the rest of a task or more, so that no noise can hide it.
+PLANTED = """
+repetitions = 3
+split_repetitions = 3
+seconds = 0.06
+warmup = 0.01
+slice_ns = 0
+check_seconds = 0
+baseline = "plain"
+"""
+EXPERIMENT = """
+[[experiment]]
+name = "{name}"
+{keys}
+executor = [
+  {{ name = "plain", plugin = "planted.so" }},
+  {{ name = "<slow>", plugin = "planted.so", options = {{ {option} }} }},
+]
+"""
+POOL, BARE = 'workload = "throughput"\nin_flight = 256', 'workload = "queue"'
+TRIPS = 'workload = "wakeup"\nwait = "park"\ngap_ns = 100000'
+CAUSES = {
+    "offer": (POOL, "offer_ns = 50000", "offering"),
+    "poll": (POOL, "poll_ns = 50000", "polling"),
+    "wake": (TRIPS, "wake_ns = 1000000", "waking"),
+    "offer in latency": (TRIPS, "offer_ns = 1000000", "submitting"),
+    "poll in latency": (TRIPS, "poll_ns = 1000000", "queued"),
+    "bare offer": (BARE, "offer_ns = 5000", "offering"),
+    "bare poll": (BARE, "poll_ns = 5000", "polling"),
+}
+
+
+def rows(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.mark.long
+def test_the_report_names_each_planted_cause(lfx, build):
+    planted = shutil.copy(build / "tests/bench/planted.so", lfx.folder)
+    parts = (EXPERIMENT.format(name=n, keys=c[0], option=c[1]) for n, c in CAUSES.items())
+    lfx.write(PLANTED + "".join(parts))
+    lfx.sweep(env={**os.environ, "LD_PRELOAD": planted})
+    printed = lfx.run("report", "out").stdout
+    found = {row["experiment"]: row for row in rows(lfx.out / "tables/why_measured.csv")}
+    assert {name: (row["slower"], row["part"]) for name, row in found.items()} == {
+        name: ("<slow>", cause[2]) for name, cause in CAUSES.items()
+    }, found
+    page = (lfx.out / "report.html").read_text()
+    assert "&lt;slow&gt; takes" in page and "<slow>" not in page and "Why" in printed
+    assert len(list(lfx.out.glob("figures/why_*.pdf"))) == len(CAUSES)
+
+
+@pytest.mark.long
+def test_extra_trials_are_kept_apart_resumed_sharded_and_bundled(lfx):
+    lfx.write(
+        'workload = "throughput"\nexecutor = ["default", "mutex"]\nworkers = [1, 2]\n'
+        "repetitions = 1\nseconds = 0.02\nwarmup = 0\ncheck_seconds = 0\n"
+    )
+    lfx.sweep("--shard", "0/2")
+    counted = (lfx.out / store.TRIALS).read_bytes()
+    assert not (lfx.out / store.SPLITS).exists()
+    lfx.sweep("--shard", "0/2", "--set", "split_repetitions=2")
+    extra = lfx.out / store.SPLITS
+    extra.write_bytes(extra.read_bytes()[:-20])  # as after a crash
+    assert "1 extra trial," in lfx.sweep("--shard", "0/2", "--set", "split_repetitions=2").stderr
+    assert len({(each["cell"], each["round"]) for each in lfx.result().splits}) == 4
+    assert (lfx.out / store.TRIALS).read_bytes() == counted
+
+    lfx.run("sweep", "study.toml", "--out", "other", "--shard", "1/2", "--no-report")
+    lfx.run("report", "out", "other", "--bundle", "paper.tar.gz", "--anonymous")
+    with tarfile.open(lfx.folder / "paper.tar.gz") as bundle:
+        assert sum(name.endswith(store.SPLITS) for name in bundle.getnames()) == 1
+        page = bundle.extractfile("lfx-artifact/report/report.html").read().decode()
+    assert "Missing for mutex: a peer is seen from outside" in page
+
+
+def split(workers, costs=None, view="inside"):
+    whole = sum(workers.values())
+    return Split(view, "", costs or [whole] * 3, {"workers": workers}, {}, {})
+
+
+FAST = split({"polling": 10, "running": 10, "signalling": 0, "spinning": 0})
+
+
+@pytest.mark.parametrize(
+    "slow, part, words",
+    [
+        (split({"polling": 80, "running": 20}), "polling", "88% of the difference is in polls"),
+        (split({"polling": 40, "running": 40, "signalling": 20}), "", "no one part accounts"),
+        (split({"polling": 10, "running": 10, "spinning": 80}), "", "may be an effect"),
+        (split({"polling": 15, "running": 10}), "", "did not reproduce"),
+        (split({"polling": 90, "running": 10}, [5, 15, 100, 100, 100]), "", "did not reproduce"),
+        (split({"between_tasks": 10, "running": 90}, view="outside"), "running", "all of the"),
+        (split({"running": 100}, view="none"), "", "only CPU time"),
+    ],
+)
+def test_a_part_is_named_only_where_the_trials_bear_it_out(slow, part, words):
+    found = attribution.explain(slow, FAST, 5, "tasks_per_s")
+    assert found.part == part and words in found.text
