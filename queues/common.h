@@ -75,6 +75,19 @@ static inline uint64_t lfx_read_tally(_Atomic uint64_t *counter)
     return atomic_load_explicit(counter, memory_order_relaxed);
 }
 
+/* lfx_tally, with no locked instruction if this thread is the counter's only writer. */
+static inline void lfx_tally_own(_Atomic uint64_t *counter, bool is_only_writer)
+{
+#ifndef LFX_EXPLORED
+    if (is_only_writer) {
+        atomic_store_explicit(counter, lfx_read_tally(counter) + 1, memory_order_relaxed);
+        return;
+    }
+#endif
+    (void)is_only_writer;
+    lfx_tally(counter);
+}
+
 /* The smallest n for which 2^n is at least `size`. */
 static inline unsigned lfx_ceil_log2(size_t size)
 {

@@ -64,6 +64,7 @@ typedef struct deque {
     _Atomic uint64_t tenure;
     alignas(LFX_LINE) _Atomic uint64_t top;
     alignas(LFX_LINE) _Atomic uint64_t bottom;
+    alignas(LFX_LINE) _Atomic uint64_t steals; /* by its owners, from others */
 } deque;
 
 typedef struct deque_thread {
@@ -89,6 +90,7 @@ typedef struct deque_queue {
     lfx_backoff_policy backoff;
     _Atomic uint64_t round;
     deque **deques; /* by id; `round` publishes each, and it stays until the queue goes */
+    _Atomic unsigned deques_made; /* publishes them too; unlike the round, it never shrinks */
     atomic_bool shared_is_used;
     lfx_channel *shared;
     lfx_hazards hazards;
@@ -265,6 +267,7 @@ static LFX_INLINE bool steal_from(deque_queue *queue, deque_thread *self, deque 
         *item = read_slot(&array->slots[top & array->mask]);
         if (LFX_LIKELY(claim_top(victim, top))) {
             clear_if_abandoned(queue, self, victim);
+            lfx_tally_own(&self->own->steals, self->own != &queue->none);
             return true;
         }
     }
@@ -405,6 +408,7 @@ static bool own_deque(deque_queue *queue, deque_thread *self, unsigned id)
         atomic_init(&own->top, queue->start);
         atomic_init(&own->bottom, queue->start);
         queue->deques[id] = own;
+        atomic_store(&queue->deques_made, id + 1);
     }
     self->own = own;
     self->refit_at = self->bottom = atomic_load(&own->bottom);
@@ -517,6 +521,19 @@ static const lfx_queue_option options[] = {
     {0},
 };
 
+static const lfx_queue_counter counters[] = {
+    {"steals", "items that a thread took from another's deque"},
+    {0},
+};
+
+static void deque_read_counters(void *state, uint64_t *totals)
+{
+    deque_queue *queue = state;
+    totals[0] = lfx_read_tally(&queue->none.steals);
+    for (unsigned id = atomic_load(&queue->deques_made); id > 0; id--)
+        totals[0] += lfx_read_tally(&queue->deques[id - 1]->steals);
+}
+
 const lfx_queue lfx_deque_queue = {
     .version = LFX_QUEUE_VERSION,
     .struct_size = sizeof(lfx_queue),
@@ -538,4 +555,6 @@ const lfx_queue lfx_deque_queue = {
     .advice = "for recursive tasks, which it runs depth first, when no task has to start soon",
     .attach = deque_attach,
     .detach = deque_detach,
+    .counters = counters,
+    .read_counters = deque_read_counters,
 };

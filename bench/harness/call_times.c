@@ -6,8 +6,8 @@
 #include <lfx/catalog.h>
 #include <stdatomic.h>
 
-/* Timing a call takes about 100 ns, which this makes a tenth of the fastest call. */
-enum { MEAN_GAP = 512 };
+/* A thread times a call about this often. That takes some 100 ns, and so under 1% of its time. */
+enum { SAMPLE_NS = 20000, LONGEST_GAP = 4096 };
 
 static lfx_queue original, observed;
 static _Atomic bool recording;
@@ -15,21 +15,29 @@ static struct {
     _Alignas(LFX_ISOLATED) _Atomic int64_t ns[CALL_KINDS];
 } totals;
 
-static __thread int countdown __attribute__((tls_model("initial-exec")));
+static __thread struct {
+    int64_t countdown;
+    int64_t gap; /* what that started from, and so the calls that the next timed one stands for */
+    int64_t timed_ns;
+} own __attribute__((tls_model("initial-exec")));
 
 static inline bool passes_untimed(void)
 {
-    return __builtin_expect(--countdown > 0, true);
+    return __builtin_expect(--own.countdown > 0, true);
 }
 
 /* A third reading gives the clock's own cost, as it is on this CPU at this moment. */
 static void count_since(int64_t began_ns, enum call_kind kind)
 {
     int64_t ended_ns = now_ns(), clock_ns = now_ns() - ended_ns;
-    countdown = 1 + (int)(lfx_scramble((uint64_t)ended_ns) % (2 * MEAN_GAP - 1));
     if (atomic_load_explicit(&recording, memory_order_relaxed))
-        atomic_fetch_add_explicit(&totals.ns[kind], ended_ns - began_ns - clock_ns,
+        atomic_fetch_add_explicit(&totals.ns[kind], (ended_ns - began_ns - clock_ns) * own.gap,
                                   memory_order_relaxed);
+    int64_t fitting = own.gap * SAMPLE_NS / (ended_ns - own.timed_ns + 1);
+    uint64_t mean = fitting < 1 ? 1 : fitting < LONGEST_GAP ? (uint64_t)fitting : LONGEST_GAP;
+    /* At random, or it could keep step with the pattern of calls. */
+    own.countdown = own.gap = 1 + (int64_t)(lfx_scramble((uint64_t)ended_ns) % (2 * mean - 1));
+    own.timed_ns = ended_ns;
 }
 
 static __attribute__((noinline)) lfx_status timed_offer(void *queue, void *thread, lfx_item item,
@@ -99,5 +107,5 @@ void call_times_record(bool on)
 double call_times_total_ns(enum call_kind kind)
 {
     int64_t ns = atomic_load_explicit(&totals.ns[kind], memory_order_relaxed);
-    return ns > 0 ? (double)ns * MEAN_GAP : 0;
+    return ns > 0 ? (double)ns : 0;
 }

@@ -115,6 +115,8 @@ def test_ordinary_trials_count_sleeps_and_slow_paths():
     assert "split" not in record
     assert record["metrics"]["parks_per_task"] > 0 < record["metrics"]["wakeups_per_task"]
     assert record["queue_counters"]["slow_puts"]["per_task"] == pytest.approx(2, rel=0.5)
+    stolen = run("--executor=deque")[0]["queue_counters"]["steals"]
+    assert stolen["per_task"] == pytest.approx(1, rel=0.5)
     assert run("--wait=spin")[0]["metrics"]["wakeups_per_task"] == 0
 
 

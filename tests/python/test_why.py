@@ -1,9 +1,12 @@
 """Extra trials, from a sweep file to the sentence that names a planted cause."""
 
 import csv
+import json
 import os
 import shutil
+import subprocess
 import tarfile
+from dataclasses import replace
 
 import pytest
 
@@ -11,9 +14,9 @@ from lfxlab import store
 from lfxlab.report import attribution
 from lfxlab.report.splits import Split
 
-# Each delay is a hundred times the rest of a task or more, so that no noise can hide it.
+# Each delay is a hundred times the rest of a task or more, and so long that every call is timed.
 PLANTED = """
-repetitions = 3
+repetitions = 1
 split_repetitions = 3
 seconds = 0.06
 warmup = 0.01
@@ -30,16 +33,17 @@ executor = [
   {{ name = "<slow>", plugin = "planted.so", options = {{ {option} }} }},
 ]
 """
-POOL, BARE = 'workload = "throughput"\nin_flight = 256', 'workload = "queue"'
-TRIPS = 'workload = "wakeup"\nwait = "park"\ngap_ns = 100000'
+POOL = 'workload = "throughput"\nwait = "spin"\nin_flight = 16'
+BARE = 'workload = "queue"'
+TRIPS = 'workload = "wakeup"\nwait = "park"\ngap_ns = 100000\nseconds = 0.2'
 CAUSES = {
-    "offer": (POOL, "offer_ns = 50000", "offering"),
-    "poll": (POOL, "poll_ns = 50000", "polling"),
-    "wake": (TRIPS, "wake_ns = 1000000", "waking"),
-    "offer in latency": (TRIPS, "offer_ns = 1000000", "submitting"),
-    "poll in latency": (TRIPS, "poll_ns = 1000000", "queued"),
-    "bare offer": (BARE, "offer_ns = 5000", "offering"),
-    "bare poll": (BARE, "poll_ns = 5000", "polling"),
+    "offer": (POOL, "offer_ns = 1000000", "offering"),
+    "poll": (POOL, "poll_ns = 1000000", "polling"),
+    "wake": (TRIPS, "wake_ns = 4000000", "waking"),
+    "offer in latency": (TRIPS, "offer_ns = 4000000", "submitting"),
+    "poll in latency": (TRIPS, "poll_ns = 4000000", "queued"),
+    "bare offer": (BARE, "offer_ns = 200000", "offering"),
+    "bare poll": (BARE, "poll_ns = 200000", "polling"),
 }
 
 
@@ -50,7 +54,11 @@ def rows(path):
 
 @pytest.mark.long
 def test_the_report_names_each_planted_cause(lfx, build):
-    planted = shutil.copy(build / "tests/bench/planted.so", lfx.folder)
+    built = json.loads(subprocess.check_output([build / "bench/lfx-bench", "--build-info"]))
+    if built["sanitizer"] not in (None, "none"):
+        pytest.skip("a sanitized library cannot be preloaded")
+    planted = str(build / "tests/bench/planted.so")
+    shutil.copy(planted, lfx.folder)
     parts = (EXPERIMENT.format(name=n, keys=c[0], option=c[1]) for n, c in CAUSES.items())
     lfx.write(PLANTED + "".join(parts))
     lfx.sweep(env={**os.environ, "LD_PRELOAD": planted})
@@ -111,3 +119,11 @@ FAST = split({"polling": 10, "running": 10, "signalling": 0, "spinning": 0})
 def test_a_part_is_named_only_where_the_trials_bear_it_out(slow, part, words):
     found = attribution.explain(slow, FAST, 5, "tasks_per_s")
     assert found.part == part and words in found.text
+
+
+def test_waking_others_is_no_cause_on_shared_cpus_nor_is_a_nanosecond():
+    slow = split({"polling": 10, "running": 10, "signalling": 80})
+    assert attribution.explain(slow, FAST, 5, "tasks_per_s").part == "signalling"
+    assert not attribution.explain(replace(slow, shared_cpus=True), FAST, 5, "tasks_per_s").part
+    barely = split({"polling": 14, "running": 10})
+    assert "too little" in attribution.explain(barely, FAST, 1.2, "tasks_per_s").text

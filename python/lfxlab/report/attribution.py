@@ -13,6 +13,8 @@ MOST = 0.5
 LEAST_SHARE = 0.1
 # The extra trials' ratio must be the comparison's to a power within this factor of 1.
 REPRODUCED_WITHIN = 2
+# Timing a call by itself is off by about this much, since it no longer overlaps its neighbours.
+RESOLUTION_NS = 5
 
 # A thread waits because another is slow, so a longer wait is an effect and is never named a cause.
 _WORK = {
@@ -22,6 +24,12 @@ _WORK = {
     "running": "running the tasks",
     "signalling": "the calls that wake other threads",
     "waking": "waiting for wake-ups",
+}
+_IDLENESS = {
+    "parked": "sleep",
+    "pausing": "pauses",
+    "off_cpu": "time off a CPU",
+    "outside": "other time",
 }
 _STAGES = {
     "submitting": "waiting to be submitted",
@@ -58,7 +66,7 @@ class _Rise:
             return _STAGES[self.part]
         if self.part in _WORK:
             return _WORK[self.part]
-        return f"the {self.side} {splits.TITLES[self.part]}"
+        return f"the {self.side}' {_IDLENESS.get(self.part) or splits.TITLES[self.part]}"
 
     @property
     def amount(self) -> str:
@@ -121,10 +129,15 @@ def explain(slower: Split, faster: Split, ratio: float, metric: str) -> Attribut
             f"the extra trials did not reproduce the difference (they gave {again}×, or overlapped), "
             "so they cannot explain it."
         )
+    if median(slower.costs) - median(faster.costs) < RESOLUTION_NS:
+        return Attribution(f"the difference is under {RESOLUTION_NS} ns, too little to place.")
     rises = _rises(slower, faster, splits.quantile_of(metric))
     if not rises:
         return Attribution("the extra trials sampled too few tasks to split it; lengthen them.")
-    if causes := [each for each in rises if each.is_cause and each.share > MOST]:
+    causes = [each for each in rises if each.is_cause and each.share > MOST]
+    if slower.shared_cpus:  # a thread that is woken may take its waker's CPU, in mid-call
+        causes = [each for each in causes if each.part != "signalling"]
+    if causes:
         first = causes[0]
         return Attribution(
             _named(first, [each for each in causes if each.side != first.side]),

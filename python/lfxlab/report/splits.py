@@ -14,7 +14,7 @@ LATENCY = "latency"
 # In the order in which they are drawn.
 TITLES = {
     "offering": "offers",
-    "submitting": "being submitted",
+    "submitting": "submitting",
     "polling": "polls",
     "queued": "in the queue",
     "waiting": "in the queue or waiting for a wake-up",
@@ -55,6 +55,7 @@ class Split:
     time: dict[str, Parts]
     latency: dict[str, Parts]  # by quantile
     counts: Parts  # for each task: parks, wake-ups and the queue's own counters
+    shared_cpus: bool = False  # its threads did, with each other or with other processes
 
 
 def quantile_of(metric: str) -> str | None:
@@ -144,6 +145,8 @@ def of(cell: Cell) -> Split | None:
         time=_by_row([_time(cell, each) for each in trials]),
         latency=_by_row([_latency(each) for each in trials]),
         counts=_counts(trials),
+        shared_cpus=2 * sum(bool(t.get("crowded") or t.get("disturbed")) for t in trials)
+        > len(trials),
     )
 
 

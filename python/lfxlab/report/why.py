@@ -89,6 +89,11 @@ def _notes(group: Group, found: dict[Cell, Split]) -> Iterator[str]:
     for unseen in dict.fromkeys(split.unseen for split in found.values() if split.unseen):
         names = listed(group.names[cell] for cell in found if found[cell].unseen == unseen)
         yield f"Missing for {names}: {unseen}."
+    if crowded := [group.names[cell] for cell in found if found[cell].shared_cpus]:
+        yield (
+            f"The threads of {listed(crowded)} had to share CPUs, and time without one counts for "
+            "whichever part it interrupted."
+        )
     for cell in group.cells:
         name = group.names[cell]
         if failed := [each for each in cell.splits if each["status"] in store.FAILURES]:

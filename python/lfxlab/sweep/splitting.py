@@ -8,7 +8,7 @@ from lfxlab.sweep.validity import INVALID
 
 FLAG = "--time-split"
 # What a report needs of one. Its histogram, for one, would be most of the file.
-KEPT = ("time", "status", "reason", "metrics", "split", "queue_counters", "disturbed")
+KEPT = ("time", "status", "reason", "metrics", "split", "queue_counters", "disturbed", "crowded")
 
 
 def pending(cells: list[CellPlan], trials: list[Json], stored: list[Json], seed: int) -> list[Slot]:

@@ -38,7 +38,7 @@ _LOOKS = {
     "outside": ("#f2f2f2", ""),
 }
 _EDGE: dict[str, Any] = {"edgecolor": "#555555", "linewidth": 0.3}
-_QUANTILE_TITLES = {"p50": "median", "p999": "p99.9"}
+_QUANTILE_TITLES = {"p50": "the median", "p999": "p99.9"}
 
 Panels = dict[str, dict[str, Parts]]
 
@@ -54,7 +54,7 @@ def panels(found: dict[str, Split], metric: str) -> Panels:
         for side, parts in split.time.items():
             time.setdefault(f"The {side}' time for {whole}", {})[name] = parts
         for each in (each for each in wanted if each in split.latency):
-            title = f"Latency at the {_QUANTILE_TITLES.get(each, each)}"
+            title = f"Latency at {_QUANTILE_TITLES.get(each, each)}"
             latency.setdefault(title, {})[name] = split.latency[each]
     return latency | time if own else time | latency
 
