@@ -18,7 +18,7 @@ static struct {
 static __thread struct {
     int64_t countdown;
     int64_t gap; /* what that started from, and so the calls that the next timed one stands for */
-    int64_t timed_ns;
+    int64_t calls, first_ns; /* its pace so far; that of the last gap would vary with the call */
 } own __attribute__((tls_model("initial-exec")));
 
 static inline bool passes_untimed(void)
@@ -33,11 +33,12 @@ static void count_since(int64_t began_ns, enum call_kind kind)
     if (atomic_load_explicit(&recording, memory_order_relaxed))
         atomic_fetch_add_explicit(&totals.ns[kind], (ended_ns - began_ns - clock_ns) * own.gap,
                                   memory_order_relaxed);
-    int64_t fitting = own.gap * SAMPLE_NS / (ended_ns - own.timed_ns + 1);
+    own.first_ns = own.first_ns ? own.first_ns : began_ns;
+    own.calls += own.gap;
+    int64_t fitting = own.calls / ((ended_ns - own.first_ns) / SAMPLE_NS + 1);
     uint64_t mean = fitting < 1 ? 1 : fitting < LONGEST_GAP ? (uint64_t)fitting : LONGEST_GAP;
     /* At random, or it could keep step with the pattern of calls. */
     own.countdown = own.gap = 1 + (int64_t)(lfx_scramble((uint64_t)ended_ns) % (2 * mean - 1));
-    own.timed_ns = ended_ns;
 }
 
 static __attribute__((noinline)) lfx_status timed_offer(void *queue, void *thread, lfx_item item,
