@@ -9,6 +9,9 @@
 /* A thread times a call about this often. That takes some 100 ns, and so under 1% of its time. */
 enum { SAMPLE_NS = 20000, LONGEST_GAP = 4096 };
 
+/* A call of over 32 times the mean has probably lost its CPU, as those it stands for have not. */
+enum { MOST_EXTRAPOLATED_NS = 32 * SAMPLE_NS };
+
 static lfx_queue original, observed;
 static _Atomic bool recording;
 static struct {
@@ -30,8 +33,10 @@ static inline bool passes_untimed(void)
 static void count_since(int64_t began_ns, enum call_kind kind)
 {
     int64_t ended_ns = now_ns(), clock_ns = now_ns() - ended_ns;
+    int64_t took_ns = ended_ns - began_ns - clock_ns, total_ns = took_ns * own.gap;
+    int64_t most_ns = took_ns + MOST_EXTRAPOLATED_NS;
     if (atomic_load_explicit(&recording, memory_order_relaxed))
-        atomic_fetch_add_explicit(&totals.ns[kind], (ended_ns - began_ns - clock_ns) * own.gap,
+        atomic_fetch_add_explicit(&totals.ns[kind], total_ns < most_ns ? total_ns : most_ns,
                                   memory_order_relaxed);
     own.first_ns = own.first_ns ? own.first_ns : began_ns;
     own.calls += own.gap;

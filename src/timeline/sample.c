@@ -9,6 +9,12 @@
 #define LFX_LONGEST_SAMPLE_GAP 8192
 #endif
 
+/*
+ * An offer or a poll that takes longer than this many turns of its thread has probably lost its
+ * CPU, and must not be multiplied in full by the calls that it stands for. Tasks do vary so much.
+ */
+enum { LONGEST_CALL_IN_MEANS = 32 };
+
 static int64_t clamp(int64_t value, int64_t low, int64_t high)
 {
     return value < low ? low : value > high ? high : value;
@@ -51,7 +57,9 @@ void lfx_stopwatch_add(lfx_stopwatch watch, int64_t now, const lfx_track *track,
         return; /* its waits are no longer known */
     int64_t took = now - watch.began - (track->waited_ns - watch.waited_ns);
     /* It may come out below 0, and cutting that off would bias the mean of short calls. */
-    lfx_raise(&sum->ns, (took - track->timeline->clock_ns) * weight / (int64_t)calls);
+    int64_t total = (took - track->timeline->clock_ns) * weight / (int64_t)calls;
+    int64_t most = took + LONGEST_CALL_IN_MEANS * track->timeline->sample_ns;
+    lfx_raise(&sum->ns, total > most && sum != &track->tasks ? most : total);
     lfx_raise(&sum->calls, weight);
 }
 
@@ -79,7 +87,9 @@ void lfx_sample_queued(lfx_sample *sample, lfx_stopwatch offer, int64_t now, siz
     lfx_track *track = sample->submitter;
     if (calls)
         lfx_stopwatch_add(offer, now, track, &track->offers, sample->weight, calls);
-    atomic_store_explicit(&sample->queued, now, memory_order_release);
+    /* A handoff wakes its worker inside the offer, and has given it the task by then. */
+    int64_t queued = track->signalled_at > offer.began ? track->signalled_at : now;
+    atomic_store_explicit(&sample->queued, queued, memory_order_release);
 }
 
 void lfx_sample_start(lfx_sample *sample, lfx_track *runner)

@@ -9,6 +9,7 @@
 
 /* A sample takes under a microsecond in all, so this keeps samples below 1% of a thread's time. */
 #define DEFAULT_SAMPLE_NS 100000
+#define LONGEST_SAMPLE_NS (LFX_NS_PER_S * 3600 * 24 * 7)
 
 /* The parts of the memory. Events get the rest, since a busy worker makes a few for each sample. */
 enum { TRACKS_ONE_IN = 16, SAMPLES_ONE_IN = 4 };
@@ -48,8 +49,8 @@ static lfx_status read_config(const lfx_timeline_config *given, lfx_timeline_con
     if (config->max_bytes < LEAST_BYTES || config->max_bytes > MOST_BYTES)
         return LFX_FAIL(message, LFX_INVALID, "max_bytes: is %zu, not from 64 KiB to 4 GiB",
                         config->max_bytes);
-    if (config->sample_ns < 0)
-        return LFX_FAIL(message, LFX_INVALID, "sample_ns: is negative");
+    if (config->sample_ns < 0 || config->sample_ns > LONGEST_SAMPLE_NS)
+        return LFX_FAIL(message, LFX_INVALID, "sample_ns: is not from 0 to a week");
     return LFX_OK;
 }
 

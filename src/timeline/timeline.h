@@ -78,6 +78,7 @@ typedef struct lfx_track {
     lfx_event_page *last_page;
     int64_t waited_ns;               /* in all but running */
     int64_t slept_from, slept_until; /* its latest time of not looking for tasks */
+    int64_t signalled_at;            /* when its latest call to wake another began */
     bool saw_backlog;
     lfx_sampler turns; /* of a worker's loop */
 } lfx_track;

@@ -123,6 +123,7 @@ lfx_activity lfx_track_before_wake(lfx_track *track, const void *word)
     lfx_activity outer = LFX_PEEK(&track->activity);
     int64_t now = lfx_track_enter(track, LFX_IS_SIGNALLING);
     if (now) {
+        track->signalled_at = now;
         lfx_wake *wake = wake_of(timeline, word);
         LFX_POKE(&wake->word, (uintptr_t)word);
         LFX_POKE(&wake->stamp, (uint64_t)(now - LFX_PEEK(&timeline->from)) << WAKER_BITS |

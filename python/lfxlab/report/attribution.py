@@ -118,7 +118,7 @@ def _named(rise: _Rise, others: list[_Rise]) -> str:
 
 
 def explain(slower: Split, faster: Split, ratio: float, metric: str) -> Attribution:
-    """`ratio`, above 1, is that of their costs in the trials that count. The text ends a sentence."""
+    """`ratio`, above 1, is of their costs in the trials that count. The text ends a sentence."""
     if "none" in (slower.view, faster.view):
         return Attribution("only CPU time is known of one of them, so no part can be named.")
     if not slower.costs or not faster.costs:
@@ -126,8 +126,8 @@ def explain(slower: Split, faster: Split, ratio: float, metric: str) -> Attribut
     if not _reproduces(slower, faster, ratio):
         again = units.number(median(slower.costs) / median(faster.costs))
         return Attribution(
-            f"the extra trials did not reproduce the difference (they gave {again}×, or overlapped), "
-            "so they cannot explain it."
+            f"the extra trials did not reproduce the difference (they gave {again}×, or "
+            "overlapped), so they cannot explain it."
         )
     if median(slower.costs) - median(faster.costs) < RESOLUTION_NS:
         return Attribution(f"the difference is under {RESOLUTION_NS} ns, too little to place.")

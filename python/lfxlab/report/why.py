@@ -48,7 +48,7 @@ class Setting:
     @property
     def counts(self) -> list[str]:
         return [
-            f"{name}: " + ", ".join(f"{units.number(value, 2)} {what}" for what, value in split.counts.items())
+            f"{name}: " + ", ".join(f"{units.number(n, 2)} {of}" for of, n in split.counts.items())
             for name, split in self.splits.items()
             if split.counts
         ]

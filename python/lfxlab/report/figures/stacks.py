@@ -73,7 +73,8 @@ def _draw_panel(axes: Any, title: str, bars: dict[str, Parts]) -> set[str]:
             left += width
             if parts[part] > LEAST_VISIBLE * longest:
                 visible.add(part)
-        axes.annotate(units.number(left), (left, row), (2, 0), va="center", textcoords="offset points")
+        total = units.number(left)
+        axes.annotate(total, (left, row), (2, 0), va="center", textcoords="offset points")
     axes.set_yticks(range(len(bars)), [shortened(printable(name), NAME_CHARS) for name in bars])
     axes.set(xlim=(0, 1.18 * longest / divisor), ylim=(len(bars) - 0.5, -0.5))
     axes.set_title(f"{title} ({unit})", loc="left")
