@@ -62,10 +62,10 @@ static bool allocate_arrays(lfx_timeline *timeline, size_t bytes)
     timeline->most_samples = bytes / SAMPLES_ONE_IN / sizeof(lfx_sample);
     timeline->most_pages =
         (bytes - bytes / TRACKS_ONE_IN - bytes / SAMPLES_ONE_IN - sizeof *timeline) /
-        sizeof(lfx_span_page);
+        sizeof(lfx_event_page);
     timeline->tracks = lfx_alloc_lines(timeline->most_tracks * sizeof(lfx_track));
     timeline->samples = lfx_alloc_lines(timeline->most_samples * sizeof(lfx_sample));
-    timeline->pages = lfx_alloc_lines(timeline->most_pages * sizeof(lfx_span_page));
+    timeline->pages = lfx_alloc_lines(timeline->most_pages * sizeof(lfx_event_page));
     return timeline->tracks && timeline->samples && timeline->pages;
 }
 

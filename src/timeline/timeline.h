@@ -29,20 +29,19 @@ typedef enum lfx_activity {
     LFX_DEPTH_READING = LFX_ACTIVITIES, /* an event that is no activity */
 } lfx_activity;
 
-/* An event of the timeline. */
-typedef struct lfx_span {
+typedef struct lfx_event {
     int64_t begin;
     int64_t end;    /* or the depth */
     uint32_t kind;  /* an lfx_activity */
     uint32_t waker; /* of LFX_IS_WAKING: the index of a track */
-} lfx_span;
+} lfx_event;
 
 enum { LFX_EVENTS_PER_PAGE = 63, LFX_WAKE_SLOTS = 256 };
 
-typedef struct lfx_span_page {
-    alignas(LFX_LINE) lfx_span events[LFX_EVENTS_PER_PAGE];
-    struct lfx_span_page *next;
-} lfx_span_page;
+typedef struct lfx_event_page {
+    alignas(LFX_LINE) lfx_event events[LFX_EVENTS_PER_PAGE];
+    struct lfx_event_page *next;
+} lfx_event_page;
 
 /* Chooses one in so many of a thread's calls, at random and about `sample_ns` apart. */
 typedef struct lfx_sampler {
@@ -73,10 +72,10 @@ typedef struct lfx_track {
     _Atomic int64_t dropped_from;
     _Atomic int64_t submitted; /* tasks, as of its latest sample */
     lfx_timed_calls offers, polls, tasks;
-    lfx_span_page *first_page;
+    lfx_event_page *first_page;
 
     /* The rest is its own thread's alone. */
-    lfx_span_page *last_page;
+    lfx_event_page *last_page;
     int64_t waited_ns;               /* in all but running */
     int64_t slept_from, slept_until; /* its latest time of not looking for tasks */
     int64_t signalled_at;            /* when its latest call to wake another began */
@@ -108,7 +107,7 @@ struct lfx_timeline {
     uint64_t serial;  /* unlike its address, no other timeline has had it */
     lfx_track *tracks;
     lfx_sample *samples;
-    lfx_span_page *pages;
+    lfx_event_page *pages;
     size_t most_tracks, most_samples, most_pages;
     _Atomic bool has_pool; /* once set, it stays */
     _Atomic int owners;
@@ -155,7 +154,7 @@ void lfx_track_after_sleep(lfx_track *track, const void *word, bool woken, lfx_a
 typedef struct lfx_track_reading {
     int64_t spent_ns[LFX_ACTIVITIES];
     uint64_t events;
-    lfx_span last; /* the activity that the stop cut short; it may have no length */
+    lfx_event last; /* the activity that the stop cut short; it may have no length */
 } lfx_track_reading;
 
 /* False if its thread has yet to open it. */

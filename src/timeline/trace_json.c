@@ -72,7 +72,7 @@ static void write_slice(const writer *out, const lfx_track *track, const char *n
 }
 
 /* Each end lies just inside its slice, since a viewer may give a boundary to either neighbour. */
-static void write_flow(writer *out, const lfx_track *sleeper, lfx_span waking)
+static void write_flow(writer *out, const lfx_track *sleeper, lfx_event waking)
 {
     const lfx_track *waker = &out->timeline->tracks[waking.waker];
     /* Acquire pairs with lfx_track_open. */
@@ -85,13 +85,13 @@ static void write_flow(writer *out, const lfx_track *sleeper, lfx_span waking)
     (void)fprintf(out->file, ",\"id\":%" PRIu64 ",\"bp\":\"e\"}", out->flows);
 }
 
-static void write_activity(const writer *out, const lfx_track *track, lfx_span event)
+static void write_activity(const writer *out, const lfx_track *track, lfx_event event)
 {
     if (event.kind != LFX_IS_GONE && event.end > event.begin)
         write_slice(out, track, activity_names[event.kind], event.begin, event.end);
 }
 
-static void write_event(writer *out, const lfx_track *track, lfx_span event)
+static void write_event(writer *out, const lfx_track *track, lfx_event event)
 {
     if (event.kind == LFX_DEPTH_READING) {
         open_event(out, 'C', "queue", "queue", track, event.begin);
@@ -115,7 +115,7 @@ static void write_track(writer *out, const lfx_track *track)
     write_text(out->file, track->name);
     (void)fputs("\"}}", out->file);
 
-    const lfx_span_page *page = NULL;
+    const lfx_event_page *page = NULL;
     for (uint64_t i = 0; i < reading.events; i++) {
         if (i % LFX_EVENTS_PER_PAGE == 0)
             page = page ? page->next : track->first_page;

@@ -35,7 +35,7 @@ static bool add_page(lfx_track *track)
     return true;
 }
 
-static void append(lfx_track *track, lfx_span event)
+static void append(lfx_track *track, lfx_event event)
 {
     uint64_t count = LFX_PEEK(&track->events), dropped = LFX_PEEK(&track->dropped_events);
     if (dropped || (count % LFX_EVENTS_PER_PAGE == 0 && !add_page(track))) {
@@ -49,18 +49,18 @@ static void append(lfx_track *track, lfx_span event)
 }
 
 /* The part of an activity that lies in the recording. Its end may come before its beginning. */
-static lfx_span clipped(const lfx_timeline *timeline, lfx_activity activity, int64_t begin,
-                        int64_t end)
+static lfx_event clipped(const lfx_timeline *timeline, lfx_activity activity, int64_t begin,
+                         int64_t end)
 {
     int64_t from = LFX_PEEK(&timeline->from), until = LFX_PEEK(&timeline->until);
-    return (lfx_span){begin > from ? begin : from, end < until ? end : until, activity, 0};
+    return (lfx_event){begin > from ? begin : from, end < until ? end : until, activity, 0};
 }
 
 /* Each release pairs with lfx_track_read: if it sees one of these, it sees the odd version too. */
 static void change_at(lfx_track *track, lfx_activity next, int64_t now, uint32_t waker)
 {
     lfx_activity past = LFX_PEEK(&track->activity);
-    lfx_span event = clipped(track->timeline, past, LFX_PEEK(&track->since), now);
+    lfx_event event = clipped(track->timeline, past, LFX_PEEK(&track->since), now);
     event.waker = waker;
     uint64_t version = LFX_PEEK(&track->version);
     LFX_POKE(&track->version, version + 1);
@@ -107,7 +107,7 @@ void lfx_track_note_depth(lfx_track *track, size_t depth)
     int64_t now = lfx_clock_ns();
     track->saw_backlog = depth > 0;
     if (now >= LFX_PEEK(&track->timeline->from) && now < LFX_PEEK(&track->timeline->until))
-        append(track, (lfx_span){now, (int64_t)depth, LFX_DEPTH_READING, 0});
+        append(track, (lfx_event){now, (int64_t)depth, LFX_DEPTH_READING, 0});
 }
 
 static lfx_wake *wake_of(lfx_timeline *timeline, const void *word)
