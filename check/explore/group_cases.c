@@ -46,6 +46,8 @@ static const group_script aimed[] = {
     {.workers = 2, .steps = {[A] = {TASK(C), GATE, TASK(E)}, [C] = {RUN(D), AWAIT(D)}, [D] = {GATE}}},
     /* A child on another worker adds siblings. */
     {.workers = 2, .steps = {[A] = {TASK(C)}, [C] = {RUN(D), GATE}, [D] = {GATE, SIBLING(E), SIBLING(F)}}},
+    /* Siblings lie on top of a nested group's child, whose wait must leave them to others. */
+    {.workers = 2, .capacity = 1, .steps = {[A] = {TASK(C)}, [C] = {RUN(D), GATE}, [D] = {GATE, RUN(E), RUN(F), SIBLING(G), SIBLING(H)}}},
     /* A client's take-back against a claim, and its slot's next use against the slot's return. */
     {.workers = 1, .steps = {[A] = {TASK(C), RUN(D), GATE, CANCEL(A), WAIT, RUN(E)}, [C] = {GATE}}},
     /* An eviction against a take-back. */

@@ -165,10 +165,12 @@ static void fork_and_join(actor *self, actor pair[2])
     make(&pair[1], NULL, scope, self->within);
     int error;
     lfx_status status = lfx_vm_fork_join(self->of->pool, run_actor, pair, sizeof *pair, 2, &error);
-    /* Not every child that it leaves out goes to `on_drop`. */
-    for (actor *child = pair; child < pair + 2; child++)
-        if (!child->ran && !child->dropped)
+    for (actor *child = pair; child < pair + 2; child++) {
+        if (child->dropped)
+            vm_fail("contract", "on_drop got %c, an argument of lfx_fork_join", child->name);
+        if (!child->ran)
             finish(child);
+    }
     check_wait(self, scope, pair, pair + 2, status, error);
 }
 

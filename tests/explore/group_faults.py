@@ -48,6 +48,10 @@ GROUP_FAULTS = [
           "lfx_run_child(forker, child, counted);",
           "if (counted) lfx_group_end_child(child.group); lfx_run_child(forker, child, false);",
           findings=f"lost {RACE}"),
+    fault("a wait misses a child below others", "default", "join.c", "bool raise_own_child(",
+          "*sunk < forker->top;", "0;", findings="lost"),
+    fault("on_drop gets a lent argument", "default", "fork_join.c", "lfx_status run_as_group(",
+          "group.flags = LFX_GROUP_LENDS_ARGUMENTS;", findings="contract"),
 
     fault("no wake of an idle owner", "default", "state.c", "void wake_owner(",
           "pending & LFX_OWNER_ON_IDLE", "0"),

@@ -14,8 +14,8 @@ ENGINE = BUILD / "check/explore/lfx-explore"
 
 # A scenario takes about a thousand, and a case aims at most twelve at one race each.
 AIMED_EXECUTIONS = 12000
-# But "groups" aims seventeen.
-AIMED_GROUP_EXECUTIONS = 18000
+# But "groups" aims eighteen.
+AIMED_GROUP_EXECUTIONS = 19000
 # A planted bug gets some variations of those too, since another compiler gives other schedules.
 FAULT_EXECUTIONS = 60000
 

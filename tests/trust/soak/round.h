@@ -67,7 +67,7 @@ lfx_policy random_policy(uint64_t *random);
 
 /* tasks.c. */
 extern _Thread_local bool on_worker, dying;
-/* Returns only on a thread that is no worker, or is already unwinding. */
+/* Returns only on a thread that is no worker. */
 void end_this_worker(soak_round *round);
 void install_callbacks(lfx_pool_config *config);
 void receive_returned(lfx_task task, void *context);

@@ -66,7 +66,7 @@ static bool is_among(uint64_t cancellation, uint64_t first_so_many)
 
 void check_start(child *starting, uint64_t heard_here)
 {
-    REQUIRE(on_worker && starting->line.prepared);
+    REQUIRE(on_worker && !dying && starting->line.prepared);
     uint64_t before = starting->heard_when_added;
     before = before > heard_here ? before : heard_here;
     REQUIRE(!is_among(GET(starting->line.round->stopped_at), before));
@@ -100,7 +100,7 @@ void audit_fates(scope *ended)
         if (ended->shape == GROUP)
             REQUIRE(runs + drops == line->accepted);
         else if (ended->shape == FORK_JOIN || ended->shape == LOOP)
-            REQUIRE(runs + drops <= 1 && (ended->shape == FORK_JOIN || drops == 0));
+            REQUIRE(runs <= 1 && drops == 0);
         else
             audit_future(&ended->children[i], ended->futures[i]);
         atomic_fetch_add_explicit(runs ? &round->children_ran : &round->children_left_out, 1,

@@ -23,7 +23,7 @@ int fates_of(entry *task)
 
 void end_this_worker(soak_round *round)
 {
-    if (!on_worker || dying)
+    if (!on_worker)
         return;
     dying = true;
     increment(&round->deaths);
