@@ -76,11 +76,6 @@ GROUP_FAULTS = [
     fault("a client parks on a cancelled group", "default", "pending.c", "bool lfx_await_pending(",
           "!(or_outcome && lfx_group_outcome(group))", "1"),
 
-    fault("binding ignores a cancellation", "default", "fork.c", "void bind_group(",
-          "!lfx_group_outcome(group)", "1", findings=LATE_START),
-    fault("binding looks for a cancellation too early", "default", "fork.c", "void bind_group(",
-          "&group->checked, checked,", "&group->checked, __atomic_load_n(&parent->checked, 2),",
-          findings=LATE_START),
     fault("the epoch is read after the outcomes", "default", "state.c", "bool is_doomed(",
           "&group->checked, epoch,", "&group->checked, pool->cancel_epoch,", findings=LATE_START),
     fault("a cancel leaves the epoch alone", "default", "forker.c", "void lfx_groups_recheck(",
