@@ -22,7 +22,7 @@ static __thread struct {
     int64_t countdown;
     int64_t gap; /* what that started from, and so the calls that the next timed one stands for */
     int64_t calls, first_ns; /* its pace so far; that of the last gap would vary with the call */
-} own __attribute__((tls_model("initial-exec")));
+} own;
 
 static inline bool passes_untimed(void)
 {
