@@ -63,11 +63,12 @@ static void open_event(const writer *out, char phase, const char *category, cons
     write_time(out, "ts", time - LFX_PEEK(&out->timeline->from));
 }
 
+/* It ends 1 ns early. Viewers add times as floats, and drop a slice that seems to overlap. */
 static void write_slice(const writer *out, const lfx_track *track, const char *name, int64_t begin,
                         int64_t end)
 {
     open_event(out, 'X', "thread", name, track, begin);
-    write_time(out, "dur", end - begin);
+    write_time(out, "dur", end - begin - 1);
     (void)fputc('}', out->file);
 }
 
@@ -77,11 +78,11 @@ static void write_flow(writer *out, const lfx_track *sleeper, lfx_event waking)
     const lfx_track *waker = &out->timeline->tracks[waking.waker];
     /* Acquire pairs with lfx_track_open. */
     if (!atomic_load_explicit(&waker->is_ready, memory_order_acquire) ||
-        waking.begin >= LFX_PEEK(&waker->dropped_from) || waking.end - waking.begin <= 2)
+        waking.begin >= LFX_PEEK(&waker->dropped_from) || waking.end - waking.begin <= 3)
         return;
     open_event(out, 's', "wake", "wake", waker, waking.begin + 1);
     (void)fprintf(out->file, ",\"id\":%" PRIu64 "}", ++out->flows);
-    open_event(out, 'f', "wake", "wake", sleeper, waking.end - 1);
+    open_event(out, 'f', "wake", "wake", sleeper, waking.end - 2);
     (void)fprintf(out->file, ",\"id\":%" PRIu64 ",\"bp\":\"e\"}", out->flows);
 }
 

@@ -27,10 +27,11 @@ def run(*flags, status=0):
 def slices_by_thread(events):
     threads = defaultdict(list)
     for event in (each for each in events if each["ph"] == "X"):
-        assert event["dur"] > 0
+        assert event["dur"] >= 0
         threads[event["tid"]].append((event["ts"], event["ts"] + event["dur"], event["name"]))
     for slices in threads.values():
-        assert all(a[1] == b[0] for a, b in zip(slices, slices[1:])), "a gap or an overlap"
+        gaps_ns = {1000 * (b[0] - a[1]) for a, b in zip(slices, slices[1:])}
+        assert gaps_ns <= {1}
     return threads
 
 

@@ -260,6 +260,8 @@ def test_a_dry_run_resolves_the_cell_on_the_simulated_machine():
     [
         (["--counters", "off"], "--counters means nothing in a simulation"),
         (["--take=1000000"], "--take-turns means nothing in a simulation"),
+        (["--trace", "trace.json"], "--trace means nothing in a simulation"),
+        (["--time-split"], "--time-split means nothing in a simulation"),
         (["--benchmark_min_time=1"], "which Google Benchmark does not run"),
         (["--benchmark_format=csv"], "must be console or json"),
         (["--benchmark_repetitions=0"], "from 1 to 1000"),

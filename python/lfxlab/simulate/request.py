@@ -18,7 +18,7 @@ MAX_REPETITIONS = 1000
 
 # Only spelled in full, so that every abbreviation means what it does in a measurement.
 _OWN = ("simulate", "effort")
-_SWITCHES = ("no-table", "dry-run", "list", "build-info", "help")
+_SWITCHES = ("no-table", "time-split", "dry-run", "list", "build-info", "help")
 _PASSED_ON = ("workload", "executor", "option", "wait-option", "timer-slack-ns")
 _REFUSED = {
     "take-turns": "a simulated machine has no changing state for trials to share",
@@ -26,6 +26,8 @@ _REFUSED = {
     "probe-machine": "`lfx machine` measures this machine",
     "counters": "there are no hardware counters, and the explanation has the model's counts",
     "plugin-sources": "give the source itself, such as --executor ./mine.c",
+    "time-split": "the explanation says where the simulated time goes",
+    "trace": "the virtual machine records no timeline",
     "list": "`lfx list` names the queues, workloads and machines",
     "build-info": "give it alone",
 }
@@ -136,7 +138,9 @@ def _in_full(flag: str, known: set[str]) -> str:
 
 
 def _take(request: Request, name: str, value: str) -> None:
-    if name in _REFUSED:
+    # As in a measurement, a workload's own parameter of this name comes first.
+    is_own = name == "trace" and any(name in w["parameters"] for w in request.catalog["workloads"])
+    if name in _REFUSED and not is_own:
         raise UsageError(f"--{name} means nothing in a simulation: {_REFUSED[name]}")
     if name == "help" or name == "simulate" and value in ("--help", "-h"):
         request.help = True
