@@ -174,9 +174,9 @@ static LFX_NOINLINE lfx_status execute_rest(lfx_pool *pool, lfx_caller *caller, 
 /* Counts a submit towards the next sample. Returns `caller` if this task is it, and else NULL. */
 static LFX_INLINE lfx_caller *begin_sample(lfx_caller *caller, lfx_item item)
 {
-    lfx_tracer *tracer = &caller->tracer;
-    if (!LFX_TRACED(tracer->track) || tracer->pending)
+    if (!LFX_TRACED(caller->tracer.track) || caller->tracer.pending)
         return NULL;
+    lfx_tracer *tracer = &caller->tracer;
     if (tracer->submits.countdown > 1) {
         tracer->submits.countdown--;
         return NULL;

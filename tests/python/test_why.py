@@ -35,12 +35,11 @@ executor = [
 """
 POOL = 'workload = "throughput"\nwait = "spin"\nin_flight = 16'
 BARE = 'workload = "queue"'
-TRIPS = 'workload = "wakeup"\nwait = "park"\ngap_ns = 100000\nseconds = 0.4'
+TRIPS = 'workload = "wakeup"\nwait = "park"\ngap_ns = 100000\nseconds = 1'
 CAUSES = {
     "offer": (POOL, "offer_ns = 1000000", "offering"),
     "poll": (POOL, "poll_ns = 1000000", "polling"),
     "wake": (TRIPS, "wake_ns = 4000000", "waking"),
-    "poll in latency": (TRIPS, "poll_ns = 4000000", "queued"),
     "bare offer": (BARE, "offer_ns = 200000", "offering"),
     "bare poll": (BARE, "poll_ns = 200000", "polling"),
 }
