@@ -18,7 +18,8 @@ REPORT_COLUMNS = frozenset(
     peer_high peer_notes percentile ratio ratio_low ratio_high reason round status steal_s
     sweep_batch system thread_ratio time to_baseline to_baseline_low to_baseline_high trials unit
     verdict wait_options wall_s workload anchor fitness paired set state thermal_events
-    throttled_s real_capacity""".split()
+    throttled_s real_capacity subject subject_notes rival rival_is rival_median rival_notes
+    """.split()
 )
 
 

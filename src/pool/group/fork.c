@@ -13,12 +13,11 @@ static LFX_INLINE void bind_group(lfx_group *group, lfx_forker *forker, uint64_t
     if (LFX_LIKELY(parent)) {
         __atomic_store_n(&group->parent, parent, __ATOMIC_RELEASE);
         /*
-         * The group is as sound as its parent, unless it was cancelled before its first child.
-         * Acquire pairs with is_doomed: we see such a cancellation if that epoch counts it.
+         * The group is as sound as its parent, but for an outcome of its own. Acquire pairs with
+         * is_doomed: if that epoch counts such an outcome, we see it before any child starts.
          */
         uint64_t checked = __atomic_load_n(&parent->checked, __ATOMIC_ACQUIRE);
-        if (LFX_LIKELY(!lfx_group_outcome(group)))
-            __atomic_store_n(&group->checked, checked, __ATOMIC_RELEASE);
+        __atomic_store_n(&group->checked, checked, __ATOMIC_RELEASE);
     }
     __atomic_store_n(&group->owner, forker, __ATOMIC_RELEASE);
 }
