@@ -14,7 +14,7 @@ from lfxlab import store
 from lfxlab.report import attribution
 from lfxlab.report.splits import Split
 
-# Each delay is a hundred times the rest of a task or more, and so long that every call is timed.
+# Each delay is fifty times the rest of a task or more, and so long that every call is timed.
 PLANTED = """
 repetitions = 1
 split_repetitions = 3
@@ -33,7 +33,8 @@ executor = [
   {{ name = "<slow>", plugin = "planted.so", options = {{ {option} }} }},
 ]
 """
-POOL = 'workload = "throughput"\nwait = "spin"\nin_flight = 16'
+# With work and a backlog, the plain pool is about as fast on one CPU as on two.
+POOL = 'workload = "throughput"\nwait = "spin"\nin_flight = 128\ntask_ns = 20000'
 BARE = 'workload = "queue"'
 TRIPS = 'workload = "wakeup"\nwait = "park"\ngap_ns = 100000\nseconds = 1'
 CAUSES = {
