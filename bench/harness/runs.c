@@ -169,6 +169,11 @@ static bool run_has_ended(lfx_trial *trial)
     return trial_of(trial)->runs->has_ended;
 }
 
+static bool counts_tasks(const struct trial *trial)
+{
+    return !trial->hosted && !trial->cell->plan.own_version;
+}
+
 static void check_tasks(struct trial *trial)
 {
     lfx_checksum *owed = &trial->ledger.submitted[0];
@@ -194,7 +199,7 @@ static void run_once(struct trial *trial, enum order order, struct total *total)
 {
     struct runs *runs = trial->runs;
     const struct cell *cell = trial->cell;
-    bool is_seen = order == RUN_PARALLEL && !trial->hosted && !cell->plan.own_version;
+    bool is_seen = order == RUN_PARALLEL && counts_tasks(trial);
     bool opens_window = order == RUN_PARALLEL && total;
     if (cell->workload->before_run)
         cell->workload->before_run(&trial->shared);
@@ -284,6 +289,11 @@ void runs_report(struct trial *trial)
     outcome_ratio(outcome, "speedup", serial_ns, run_ns, "a run took no time");
     outcome_count(outcome, "runs", runs->parallel.runs);
     outcome_count(outcome, "tasks_per_run", runs->tasks);
+    if (!counts_tasks(trial)) {
+        const char *reason = "an executor's own version does not count its tasks";
+        outcome_absent(outcome, "completed", reason);
+        outcome_absent(outcome, "cpu_ns_per_task", reason);
+    }
     if (runs->memory_unknown) {
         outcome_absent(outcome, "run_memory_bytes", runs->memory_unknown);
         return;

@@ -23,7 +23,8 @@ def test_a_program_gives_its_answer_and_its_figures(workload, fork):
 @pytest.mark.parametrize("cutoff", [0, 4])
 @pytest.mark.parametrize("workload, n", [("fib", 1), ("fib", 16), ("nqueens", 1), ("nqueens", 8)])
 def test_the_pools_own_versions_give_the_answers(workload, n, cutoff):
-    assert trial(workload=workload, fork="own", n=n, cutoff=cutoff, workers=3)["metrics"]["runs"]
+    metrics = trial(workload=workload, fork="own", n=n, cutoff=cutoff, workers=3)["metrics"]
+    assert metrics["runs"] > 0 and metrics["completed"] is None
 
 
 @pytest.mark.parametrize(

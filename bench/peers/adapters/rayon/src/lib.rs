@@ -128,8 +128,8 @@ unsafe extern "C" fn run_program(
     answer: &mut u64,
 ) -> Status {
     *answer = match CStr::from_ptr(name).to_bytes() {
-        b"fib" => programs::fib(size as u64, cutoff as u64),
-        _ => programs::Board::empty(size as u32, cutoff as u32).count(),
+        b"fib" => programs::run_fib(size as u64, cutoff as u32),
+        _ => programs::run_queens(size as u32, cutoff as u32),
     };
     lfx::OK
 }

@@ -1,5 +1,25 @@
 //! `fib` and `nqueens` as one would write them for Rayon alone, for `fork = own`.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+// Not arguments, which every closure would have to capture. Relaxed: they are set before a run's
+// first `join`, which publishes them.
+static CUTOFF: AtomicU32 = AtomicU32::new(0);
+static WHOLE_ROW: AtomicU32 = AtomicU32::new(0);
+
+/// A call with `n` up to `cutoff` does not fork.
+pub fn run_fib(n: u64, cutoff: u32) -> u64 {
+    CUTOFF.store(cutoff, Relaxed);
+    fib(n)
+}
+
+/// A board with at most `cutoff` rows left does not fork.
+pub fn run_queens(size: u32, cutoff: u32) -> u64 {
+    CUTOFF.store(cutoff, Relaxed);
+    WHOLE_ROW.store((1 << size) - 1, Relaxed);
+    Board::default().count()
+}
+
 #[inline(never)]
 fn serial_fib(n: u64) -> u64 {
     if n < 2 {
@@ -9,48 +29,34 @@ fn serial_fib(n: u64) -> u64 {
     }
 }
 
-/// A call with `n` up to `cutoff` does not fork.
 #[inline(always)]
-pub fn fib(n: u64, cutoff: u64) -> u64 {
+fn fib(n: u64) -> u64 {
     if n < 2 {
         n
     } else {
-        fork_fib(n, cutoff)
+        fork_fib(n)
     }
 }
 
-fn fork_fib(n: u64, cutoff: u64) -> u64 {
-    if n <= cutoff {
+fn fork_fib(n: u64) -> u64 {
+    if n <= CUTOFF.load(Relaxed).into() {
         return serial_fib(n);
     }
-    let (first, second) = rayon::join(move || fib(n - 1, cutoff), move || fib(n - 2, cutoff));
+    let (first, second) = rayon::join(move || fib(n - 1), move || fib(n - 2));
     first + second
 }
 
 /// The masks hold the squares of the next row that a queen attacks, along each kind of line.
-#[derive(Clone, Copy)]
-pub struct Board {
-    whole_row: u32,
-    cutoff: u32,
+#[derive(Clone, Copy, Default)]
+struct Board {
     columns: u32,
     left: u32,
     right: u32,
 }
 
 impl Board {
-    /// A board with at most `cutoff` rows left does not fork.
-    pub fn empty(size: u32, cutoff: u32) -> Self {
-        Self {
-            whole_row: (1 << size) - 1,
-            cutoff,
-            columns: 0,
-            left: 0,
-            right: 0,
-        }
-    }
-
     fn free_squares(&self) -> u32 {
-        self.whole_row & !(self.columns | self.left | self.right)
+        WHOLE_ROW.load(Relaxed) & !(self.columns | self.left | self.right)
     }
 
     /// With a queen on the lowest of `squares`.
@@ -60,13 +66,12 @@ impl Board {
             columns: self.columns | queen,
             left: (self.left | queen) << 1,
             right: (self.right | queen) >> 1,
-            ..*self
         }
     }
 
     #[inline(never)]
     fn count_serially(&self) -> u64 {
-        let mut solutions = u64::from(self.columns == self.whole_row);
+        let mut solutions = u64::from(self.columns == WHOLE_ROW.load(Relaxed));
         let mut squares = self.free_squares();
         while squares != 0 {
             solutions += self.place(squares).count_serially();
@@ -76,12 +81,11 @@ impl Board {
     }
 
     #[inline(always)]
-    pub fn count(&self) -> u64 {
+    fn count(&self) -> u64 {
+        let cutoff = CUTOFF.load(Relaxed);
         match self.free_squares() {
-            0 => u64::from(self.columns == self.whole_row),
-            _ if self.cutoff > 0
-                && (self.whole_row & !self.columns).count_ones() <= self.cutoff =>
-            {
+            0 => u64::from(self.columns == WHOLE_ROW.load(Relaxed)),
+            _ if cutoff > 0 && (WHOLE_ROW.load(Relaxed) & !self.columns).count_ones() <= cutoff => {
                 self.count_serially()
             }
             squares => self.fork(squares),
@@ -94,9 +98,9 @@ impl Board {
         if others == 0 {
             return self.place(squares).count();
         }
-        let (first, rest) = rayon::join(
-            move || self.place(squares).count(),
+        let (rest, first) = rayon::join(
             move || self.fork(others),
+            move || self.place(squares).count(),
         );
         first + rest
     }
