@@ -53,6 +53,7 @@ library_sources += files(
   'sync/rcu.c',
   'sync/turnstile.c',
   'timeline/outside.c',
+  'timeline/quick_clock.c',
   'timeline/sample.c',
   'timeline/splits.c',
   'timeline/timeline.c',

@@ -30,21 +30,24 @@ typedef struct lfx_timeline_config {
 LFX_API lfx_status lfx_timeline_create(const lfx_timeline_config *config, lfx_timeline **timeline,
                                        lfx_message *message);
 
-/* Accepts NULL. If its pool still exists, the memory is freed with that. */
+/* Accepts NULL. The memory stays while its pool exists, or a submitter is asleep in lfx. */
 LFX_API void lfx_timeline_destroy(lfx_timeline *timeline);
 
 /* A timeline records once. LFX_INVALID for a second start or stop, or a stop with no start. */
 LFX_API lfx_status lfx_timeline_start(lfx_timeline *timeline);
 LFX_API lfx_status lfx_timeline_stop(lfx_timeline *timeline);
 
-/* The three calls that read a timeline return LFX_INVALID until it has stopped. */
+/*
+ * The three calls that read a timeline return LFX_INVALID until it has stopped. They include each
+ * sampled task that has ended by then, even if it ended after the stop.
+ */
 
 /* Writes Trace Event JSON, and flushes it. LFX_FAILED if `file` has an error; see errno. */
 LFX_API lfx_status lfx_timeline_write(const lfx_timeline *timeline, FILE *file);
 
 /* The time of some threads, in nanoseconds. The parts leave nothing out and do not overlap. */
 typedef struct lfx_time_split {
-    int threads;
+    int threads; /* that had a track during the recording */
     /* These three divide the time in which a thread was not waiting, by calls timed at random. */
     double offering_ns, polling_ns;
     double running_ns; /* a worker's tasks; all else that a submitter does */
@@ -78,7 +81,10 @@ typedef struct lfx_latency_split {
     double running_ns;
 } lfx_latency_split;
 
-/* `quantile` is above 0 and below 1. With too few samples for it, `*split` is all 0. */
+/*
+ * `quantile` is above 0 and below 1. With too few samples for it, `*split` is all 0. It sorts a
+ * copy of the samples, beyond `max_bytes`, and so may return LFX_NO_MEMORY.
+ */
 LFX_API lfx_status lfx_timeline_latency(const lfx_timeline *timeline, double quantile,
                                         lfx_latency_split *split);
 
@@ -86,7 +92,7 @@ LFX_API lfx_status lfx_timeline_latency(const lfx_timeline *timeline, double qua
  * For an executor that is not lfx's, and a timeline that has no pool: returns `submit(executor, fn,
  * arg)`, and now and then follows the task. It sees no wait: the whole call counts as offering, and
  * a worker's split has only its tasks. A thread should use one timeline at a time, and the timeline
- * must outlast the tasks.
+ * must stay until the executor's call of each task has returned, which is after `fn` has.
  */
 LFX_API lfx_status lfx_timeline_submit(lfx_timeline *timeline,
                                        lfx_status (*submit)(void *executor, lfx_fn fn, void *arg),

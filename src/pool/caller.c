@@ -39,6 +39,8 @@ static void detach_from_pool(lfx_caller *caller)
         return;
     lfx_channel_detach(pool->channel, &caller->port);
     lfx_forker_release(caller->forker);
+    if (LFX_TRACED(caller->tracer.track))
+        lfx_trace_close(&caller->tracer);
     pool->submitters--;
     LFX_INVARIANT(*caller->link_of_pool == caller);
     *caller->link_of_pool = caller->next_of_pool;

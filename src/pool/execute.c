@@ -277,15 +277,29 @@ static LFX_NOINLINE size_t offer_bulk_traced(lfx_caller *caller, const lfx_item 
     }
     lfx_item copy[LONGEST_CHUNK];
     memcpy(copy, items, count * sizeof *items);
-    /* The rest of the chunk counts too, or the sample would stand for too few. */
-    tracer->submits.gap += tracer->submits.gap ? (int64_t)(count - chosen - 1) : 0;
+    lfx_sampler before = tracer->submits;
+    int64_t counted = LFX_PEEK(&tracer->track->submitted);
     lfx_sample *sample = lfx_sample_begin(tracer->track, &tracer->submits, items[chosen]);
     if (sample)
         copy[chosen] = lfx_item_of_sample(sample);
     lfx_stopwatch watch = lfx_stopwatch_start(tracer->track);
     size_t taken = lfx_port_offer_bulk(&caller->port, copy, count);
-    if (sample && taken > chosen)
-        lfx_sample_queued(sample, watch, lfx_clock_ns(), taken);
+    int64_t now = lfx_clock_ns();
+    if (taken <= chosen) { /* the chosen task's turn is still to come */
+        tracer->submits = before;
+        tracer->submits.countdown -= (int64_t)taken;
+        LFX_POKE(&tracer->track->submitted, counted);
+        if (sample)
+            tracer->track->unused = sample;
+    } else if (LFX_PEEK(&tracer->track->submitted) != counted) {
+        /* The rest of the chunk counts too, or the sample would stand for too few. */
+        int64_t rest = (int64_t)(taken - chosen - 1);
+        lfx_raise(&tracer->track->submitted, rest);
+        if (sample) {
+            sample->weight += rest;
+            lfx_sample_queued(sample, watch, now, taken);
+        }
+    }
     return taken;
 }
 

@@ -18,11 +18,15 @@
 #define LFX_TRACED(pointer) LFX_UNLIKELY((pointer) != NULL)
 #endif
 
+/* A submitter's share of the timeline, for its sleeps outside the pool. See tracing.c. */
+typedef enum lfx_share_state { LFX_SHARE_NONE, LFX_SHARE_HELD, LFX_SHARE_IN_USE } lfx_share_state;
+
 /* A thread's part in the timeline of one pool. */
 typedef struct lfx_tracer {
     lfx_sampler submits;
     lfx_track *track;    /* NULL if the pool has no timeline, or that has no room */
     lfx_sample *pending; /* of the submit in progress, until the pool has taken its task */
+    _Atomic lfx_share_state share;
 } lfx_tracer;
 
 /* From now on, tracks also follow their threads' futex calls. */
@@ -33,8 +37,15 @@ static inline void lfx_trace_open(lfx_tracer *tracer, const lfx_pool *pool, bool
     if (LFX_TRACED(pool->config.timeline)) {
         tracer->track = lfx_track_open(pool->config.timeline, is_worker);
         tracer->submits.countdown = tracer->track ? 1 : INT64_MAX;
+        if (tracer->track && !is_worker) {
+            lfx_timeline_retain(pool->config.timeline);
+            LFX_POKE(&tracer->share, LFX_SHARE_HELD); /* the registry's lock publishes it */
+        }
     }
 }
+
+/* For a submitter's tracer that has a track, as its thread or its pool ends. */
+void lfx_trace_close(lfx_tracer *tracer);
 
 static inline void lfx_trace(const lfx_tracer *tracer, lfx_activity next)
 {

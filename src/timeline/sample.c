@@ -63,17 +63,26 @@ void lfx_stopwatch_add(lfx_stopwatch watch, int64_t now, const lfx_track *track,
     lfx_raise(&sum->calls, weight);
 }
 
+static lfx_sample *take_sample(lfx_track *track)
+{
+    lfx_sample *unused = track->unused;
+    track->unused = NULL;
+    if (unused)
+        return unused;
+    lfx_timeline *timeline = track->timeline;
+    uint64_t index = atomic_fetch_add_explicit(&timeline->samples_taken, 1, memory_order_relaxed);
+    return index < timeline->most_samples ? &timeline->samples[index] : NULL;
+}
+
 lfx_sample *lfx_sample_begin(lfx_track *track, lfx_sampler *sampler, lfx_item item)
 {
-    lfx_timeline *timeline = track->timeline;
     int64_t weight = lfx_sampler_choose(sampler, track);
     if (weight == 0)
         return NULL;
     lfx_raise(&track->submitted, weight);
-    uint64_t index = atomic_fetch_add_explicit(&timeline->samples_taken, 1, memory_order_relaxed);
-    if (index >= timeline->most_samples)
+    lfx_sample *sample = take_sample(track);
+    if (!sample)
         return NULL;
-    lfx_sample *sample = &timeline->samples[index];
     sample->item = item;
     sample->weight = weight;
     sample->submitter = track;
@@ -88,7 +97,7 @@ void lfx_sample_queued(lfx_sample *sample, lfx_stopwatch offer, int64_t now, siz
     if (calls)
         lfx_stopwatch_add(offer, now, track, &track->offers, sample->weight, calls);
     /* A handoff wakes its worker inside the offer, and has given it the task by then. */
-    int64_t queued = track->signalled_at > offer.began ? track->signalled_at : now;
+    int64_t queued = calls && track->signalled_at > offer.began ? track->signalled_at : now;
     atomic_store_explicit(&sample->queued, queued, memory_order_release);
 }
 

@@ -36,6 +36,14 @@ static void add_track(lfx_time_split *split, const lfx_track *track, const int64
     split->waking_ns += (double)spent_ns[LFX_IS_WAKING];
 }
 
+static bool has_lived(const lfx_track_reading *reading)
+{
+    for (int activity = 0; activity < LFX_ACTIVITIES; activity++)
+        if (activity != LFX_IS_GONE && reading->spent_ns[activity] > 0)
+            return true;
+    return false;
+}
+
 lfx_status lfx_timeline_summarize(const lfx_timeline *timeline, lfx_timeline_summary *summary)
 {
     if (!lfx_timeline_has_stopped(timeline) || !summary ||
@@ -53,7 +61,7 @@ lfx_status lfx_timeline_summarize(const lfx_timeline *timeline, lfx_timeline_sum
         whole.dropped_threads = LFX_PEEK(&timeline->tracks_taken) - tracks;
     for (const lfx_track *track = timeline->tracks; track < timeline->tracks + tracks; track++) {
         lfx_track_reading reading;
-        if (!lfx_track_read(track, &reading))
+        if (!lfx_track_read(track, &reading) || !has_lived(&reading))
             continue;
         add_track(LFX_PEEK(&track->is_worker) ? &whole.workers : &whole.submitters, track,
                   reading.spent_ns);

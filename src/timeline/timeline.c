@@ -91,22 +91,28 @@ lfx_status lfx_timeline_create(const lfx_timeline_config *given, lfx_timeline **
     atomic_init(&timeline->until, LFX_NEVER);
     timeline->sample_ns = config.sample_ns;
     timeline->clock_ns = cost_of_clock();
+    timeline->ticks = lfx_measure_tick_rate(timeline->clock_ns);
     timeline->serial = atomic_fetch_add_explicit(&serials, 1, memory_order_relaxed) + 1;
     *made = timeline;
     return LFX_OK;
+}
+
+void lfx_timeline_retain(lfx_timeline *timeline)
+{
+    atomic_fetch_add_explicit(&timeline->owners, 1, memory_order_relaxed);
 }
 
 bool lfx_timeline_claim(lfx_timeline *timeline)
 {
     if (atomic_exchange_explicit(&timeline->has_pool, true, memory_order_relaxed))
         return false;
-    atomic_fetch_add_explicit(&timeline->owners, 1, memory_order_relaxed);
+    lfx_timeline_retain(timeline);
     return true;
 }
 
 void lfx_timeline_destroy(lfx_timeline *timeline)
 {
-    /* Each owner releases its last use, and the final one acquires the other's before freeing. */
+    /* Each owner releases its last use, and the final one acquires the others' before freeing. */
     if (!timeline || atomic_fetch_sub_explicit(&timeline->owners, 1, memory_order_acq_rel) > 1)
         return;
     free(timeline->tracks);

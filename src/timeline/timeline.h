@@ -8,7 +8,7 @@
 #ifndef LFX_TIMELINE_TIMELINE_H
 #define LFX_TIMELINE_TIMELINE_H
 
-#include "sync/clock.h"
+#include "timeline/quick_clock.h"
 
 #include <lfx/timeline.h>
 #include <stdalign.h>
@@ -80,7 +80,9 @@ typedef struct lfx_track {
     int64_t slept_from, slept_until; /* its latest time of not looking for tasks */
     int64_t signalled_at;            /* when its latest call to wake another began */
     bool saw_backlog;
-    lfx_sampler turns; /* of a worker's loop */
+    lfx_quick_clock clock;
+    lfx_sampler turns;         /* of a worker's loop */
+    struct lfx_sample *unused; /* taken for a task that was then not queued */
 } lfx_track;
 
 /* A task that is followed. In a pool it travels with the sample's address in place of its `fn`. */
@@ -104,21 +106,24 @@ struct lfx_timeline {
     _Atomic int64_t from, until; /* LFX_NEVER until then */
     int64_t sample_ns;
     int64_t clock_ns; /* what a reading of the clock adds to a timed call */
-    uint64_t serial;  /* unlike its address, no other timeline has had it */
+    lfx_tick_rate ticks;
+    uint64_t serial; /* unlike its address, no other timeline has had it */
     lfx_track *tracks;
     lfx_sample *samples;
     lfx_event_page *pages;
     size_t most_tracks, most_samples, most_pages;
     _Atomic bool has_pool; /* once set, it stays */
-    _Atomic int owners;
 
     /* Each goes on counting past its limit. */
     alignas(LFX_LINE) _Atomic uint64_t tracks_taken, samples_taken, pages_taken;
+    _Atomic int owners; /* the program, the pool and its submitters */
     alignas(LFX_LINE) lfx_wake wakes[LFX_WAKE_SLOTS];
 };
 
 /* timeline.c. False if it has, or has had, a pool. Otherwise release it by lfx_timeline_destroy. */
 bool lfx_timeline_claim(lfx_timeline *timeline);
+/* One more owner, for which the caller must already be one. */
+void lfx_timeline_retain(lfx_timeline *timeline);
 
 static inline bool lfx_timeline_has_stopped(const lfx_timeline *timeline)
 {
@@ -137,7 +142,7 @@ static inline void lfx_raise(_Atomic int64_t *number, int64_t amount)
     LFX_POKE(number, LFX_PEEK(number) + amount);
 }
 
-/* track.c. Makes the calling thread's track, which is running; NULL if there is no room. */
+/* track.c. Makes the calling thread's track, which is running. NULL if full or stopped. */
 lfx_track *lfx_track_open(lfx_timeline *timeline, bool is_worker);
 /* Returns the time, or 0 outside the recording. */
 int64_t lfx_track_enter(lfx_track *track, lfx_activity next);
@@ -149,6 +154,8 @@ void lfx_track_note_depth(lfx_track *track, size_t depth);
 lfx_activity lfx_track_before_sleep(lfx_track *track);
 lfx_activity lfx_track_before_wake(lfx_track *track, const void *word);
 void lfx_track_after_sleep(lfx_track *track, const void *word, bool woken, lfx_activity outer);
+/* In place of lfx_track_before_wake, for a thread that has no track. */
+void lfx_note_unseen_wake(const void *word);
 
 /* A track of a timeline that has stopped, as any thread may read it. */
 typedef struct lfx_track_reading {
@@ -179,7 +186,7 @@ void lfx_stopwatch_add(lfx_stopwatch watch, int64_t now, const lfx_track *track,
 
 /* For a submit that has run `sampler` out. NULL if the task is not to be followed. */
 lfx_sample *lfx_sample_begin(lfx_track *track, lfx_sampler *sampler, lfx_item item);
-/* The queue has taken it, in an offer of `calls` tasks that ended at `now`. */
+/* The queue has taken it, in an offer of `calls` tasks that ended at `now`; 0 if in no offer. */
 void lfx_sample_queued(lfx_sample *sample, lfx_stopwatch offer, int64_t now, size_t calls);
 /* `runner` may be NULL. */
 void lfx_sample_start(lfx_sample *sample, lfx_track *runner);

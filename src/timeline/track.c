@@ -7,8 +7,16 @@
 
 enum { WAKER_BITS = 16 };
 
+/*
+ * The serial of the timeline that stamped the latest wake in each slot, or 0 if none did. Sleepers
+ * share a word, so without it one would take the wake of another, long before, for its own.
+ */
+static _Atomic uint64_t stamped_by[LFX_WAKE_SLOTS];
+
 lfx_track *lfx_track_open(lfx_timeline *timeline, bool is_worker)
 {
+    if (lfx_timeline_has_stopped(timeline))
+        return NULL;
     uint64_t index = atomic_fetch_add_explicit(&timeline->tracks_taken, 1, memory_order_relaxed);
     if (index >= timeline->most_tracks)
         return NULL;
@@ -95,7 +103,10 @@ int64_t lfx_track_enter(lfx_track *track, lfx_activity next)
         lfx_track_relabel(track, next);
         return 0;
     }
-    int64_t now = lfx_clock_ns();
+    /* These are the frequent changes. A sleep's times must agree with its waker's. */
+    bool at_spin = next == LFX_IS_SPINNING || next == LFX_IS_RUNNING;
+    int64_t now = at_spin ? lfx_quick_clock_ns(&track->clock, &timeline->ticks) : lfx_clock_ns();
+    now = now > since ? now : since; /* the two clocks may differ a little */
     if (LFX_PEEK(&track->activity) == LFX_IS_PAUSING && since > track->slept_until)
         note_sleep(track, since, now);
     change_at(track, next, now, 0);
@@ -110,10 +121,22 @@ void lfx_track_note_depth(lfx_track *track, size_t depth)
         append(track, (lfx_event){now, (int64_t)depth, LFX_DEPTH_READING, 0});
 }
 
-static lfx_wake *wake_of(lfx_timeline *timeline, const void *word)
+static size_t slot_of(const void *word)
 {
     uint64_t hash = (uintptr_t)word * UINT64_C(0x9e3779b97f4a7c15); /* Fibonacci hashing */
-    return &timeline->wakes[(hash >> 32) * LFX_WAKE_SLOTS >> 32];
+    return (hash >> 32) * LFX_WAKE_SLOTS >> 32;
+}
+
+/* It writes only to change, so that pools without a timeline do not pass the line around. */
+static void set_stamped_by(const void *word, uint64_t serial)
+{
+    if (LFX_PEEK(&stamped_by[slot_of(word)]) != serial)
+        LFX_POKE(&stamped_by[slot_of(word)], serial);
+}
+
+void lfx_note_unseen_wake(const void *word)
+{
+    set_stamped_by(word, 0);
 }
 
 /* The system call that follows orders these stores before the sleeper's loads. */
@@ -124,11 +147,12 @@ lfx_activity lfx_track_before_wake(lfx_track *track, const void *word)
     int64_t now = lfx_track_enter(track, LFX_IS_SIGNALLING);
     if (now) {
         track->signalled_at = now;
-        lfx_wake *wake = wake_of(timeline, word);
+        lfx_wake *wake = &timeline->wakes[slot_of(word)];
         LFX_POKE(&wake->word, (uintptr_t)word);
         LFX_POKE(&wake->stamp, (uint64_t)(now - LFX_PEEK(&timeline->from)) << WAKER_BITS |
                                    (uint64_t)(track - timeline->tracks));
     }
+    set_stamped_by(word, now ? timeline->serial : 0);
     return outer;
 }
 
@@ -150,10 +174,12 @@ void lfx_track_after_sleep(lfx_track *track, const void *word, bool woken, lfx_a
         lfx_track_relabel(track, outer);
         return;
     }
-    const lfx_wake *wake = wake_of(timeline, word);
+    const lfx_wake *wake = &timeline->wakes[slot_of(word)];
     uint64_t stamp = LFX_PEEK(&wake->stamp);
     int64_t woken_at = from + (int64_t)(stamp >> WAKER_BITS), now = lfx_clock_ns();
-    if (woken && LFX_PEEK(&wake->word) == (uintptr_t)word && woken_at > since)
+    now = now > since ? now : since;
+    if (woken && LFX_PEEK(&stamped_by[slot_of(word)]) == timeline->serial &&
+        LFX_PEEK(&wake->word) == (uintptr_t)word && woken_at > since)
         change_at(track, LFX_IS_WAKING, woken_at, 0);
     /* A crowded sleep is the whole of its pause. */
     change_at(track, outer == LFX_IS_PAUSING ? LFX_IS_SPINNING : outer, now,

@@ -39,6 +39,15 @@ foreach name : pool_tests
   test('pool-' + name, program, env: {'CMOCKA_TEST_ABORT': '1'}, suite: 'pool', timeout: 180)
 endforeach
 
+quick_clock = executable(
+  'test_quick_clock',
+  'test_quick_clock.c',
+  '../../src/timeline/quick_clock.c',
+  include_directories: include_directories('../../src'),
+  dependencies: pool_test_deps,
+)
+test('pool-quick_clock', quick_clock, suite: 'pool', timeout: 60)
+
 if add_languages('cpp', required: false, native: false)
   foreach name : ['cplusplus', 'exceptions']
     program = executable(

@@ -14,11 +14,17 @@
 enum { MS = 1000000, TASKS = 600 };
 
 /* With a sample each nanosecond, every task is one. */
-static lfx_timeline *started_timeline(size_t max_bytes)
+static lfx_timeline *new_timeline(size_t max_bytes)
 {
     lfx_timeline_config config = {sizeof config, max_bytes, 1};
     lfx_timeline *timeline;
     assert_int_equal(lfx_timeline_create(&config, &timeline, NULL), LFX_OK);
+    return timeline;
+}
+
+static lfx_timeline *started_timeline(size_t max_bytes)
+{
+    lfx_timeline *timeline = new_timeline(max_bytes);
     assert_int_equal(lfx_timeline_start(timeline), LFX_OK);
     return timeline;
 }
@@ -31,13 +37,18 @@ static lfx_pool *traced_pool(lfx_pool_config *config)
     return pool;
 }
 
+static lfx_timeline_summary summary_of(const lfx_timeline *timeline)
+{
+    lfx_timeline_summary summary = {.struct_size = sizeof summary};
+    assert_int_equal(lfx_timeline_summarize(timeline, &summary), LFX_OK);
+    return summary;
+}
+
 static lfx_timeline_summary finish(lfx_pool *pool, lfx_timeline *timeline)
 {
     assert_int_equal(lfx_pool_destroy(pool), LFX_OK);
     assert_int_equal(lfx_timeline_stop(timeline), LFX_OK);
-    lfx_timeline_summary summary = {.struct_size = sizeof summary};
-    assert_int_equal(lfx_timeline_summarize(timeline, &summary), LFX_OK);
-    return summary;
+    return summary_of(timeline);
 }
 
 static void nap(void *ns)
@@ -154,7 +165,11 @@ static void a_wait_for_room_counts_as_submitting_and_a_backlog_as_queued(void **
         lfx_pool *pool = traced_pool(&config);
         for (int i = 0; i < 30; i++)
             assert_int_equal(lfx_execute(pool, nap, (void *)(4 * MS)), LFX_OK);
-        lfx_timeline_summary summary = finish(pool, config.timeline);
+        while (lfx_pool_stats(pool).completed < 30)
+            nap((void *)MS);
+        lfx_timeline_stop(config.timeline); /* first, since the destroy parks this thread too */
+        lfx_pool_destroy(pool);
+        lfx_timeline_summary summary = summary_of(config.timeline);
         lfx_latency_split median = median_of(config.timeline);
         assert_true(median.running_ns > 3.9 * MS && summary.workers.running_ns > 100 * MS);
         if (bounded)
@@ -210,6 +225,195 @@ static void an_idle_worker_is_parked_and_its_tasks_wait_for_a_wake_up(void **sta
         assert_true(median_of(config.timeline).waking_ns > 0);
         lfx_timeline_destroy(config.timeline);
     }
+}
+
+static void await_parks(lfx_pool *pool, uint64_t parks)
+{
+    lfx_counters counters;
+    while (lfx_pool_read_counters(pool, &counters) == LFX_OK && counters.parks < parks)
+        nap((void *)MS);
+}
+
+static int64_t now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 * MS + now.tv_nsec;
+}
+
+static void *shut_down(void *pool)
+{
+    lfx_shutdown(pool);
+    return NULL;
+}
+
+/* Workers share a futex, and the wake that ends a sleep may be one that the timeline cannot see. */
+static void a_worker_is_not_waking_since_the_call_that_woke_another(void **state)
+{
+    (void)state;
+    for (int stops_first = 0; stops_first < 2; stops_first++) {
+        lfx_pool_config config = lfx_fixed(2);
+        config.wait = LFX_WAIT_PARK;
+        config.timeline = new_timeline(1 << 20);
+        lfx_pool *pool;
+        assert_int_equal(lfx_pool_create(&config, &pool), LFX_OK);
+        for (int i = 0; i < 2; i++)
+            assert_int_equal(lfx_execute(pool, nap, NULL), LFX_OK);
+        await_parks(pool, 2);
+        int64_t began = now_ns();
+        lfx_timeline_start(config.timeline);
+        assert_int_equal(lfx_execute(pool, nap, NULL), LFX_OK);
+        while (lfx_pool_stats(pool).completed < 3)
+            nap((void *)MS);
+        await_parks(pool, 3);
+        int64_t quiet_from = now_ns();
+        nap((void *)(40 * MS));
+        int64_t quiet_ns = now_ns() - quiet_from;
+        if (stops_first)
+            lfx_timeline_stop(config.timeline);
+        pthread_t stranger;
+        pthread_create(&stranger, NULL, shut_down, pool);
+        pthread_join(stranger, NULL);
+        lfx_pool_destroy(pool);
+        lfx_timeline_stop(config.timeline);
+        double waking_ns = summary_of(config.timeline).workers.waking_ns;
+        assert_true(waking_ns < 2.0 * (double)(now_ns() - began - quiet_ns));
+        lfx_timeline_destroy(config.timeline);
+    }
+}
+
+static int nap_as_future(void *ns, void **value)
+{
+    (void)value;
+    return nap_as_child(ns);
+}
+
+static void a_submitter_is_parked_in_a_get(void **state)
+{
+    (void)state;
+    lfx_pool_config config = lfx_single();
+    lfx_pool *pool = traced_pool(&config);
+    for (int i = 0; i < 10; i++) {
+        lfx_future *future;
+        assert_int_equal(lfx_submit(pool, nap_as_future, (void *)(3 * MS), &future), LFX_OK);
+        assert_int_equal(lfx_future_get(future, LFX_FOREVER, NULL), LFX_OK);
+        lfx_future_release(future);
+    }
+    lfx_timeline_stop(config.timeline);
+    lfx_time_split getter = summary_of(config.timeline).submitters;
+    assert_true(getter.parked_ns > 0 && getter.waking_ns > 0);
+    lfx_pool_destroy(pool);
+    lfx_timeline_destroy(config.timeline);
+}
+
+static atomic_bool has_submitted, pool_is_gone;
+
+static void *submit_and_sleep(void *pool)
+{
+    lfx_execute(pool, nap, NULL);
+    has_submitted = true;
+    while (!pool_is_gone)
+        lfx_sleep(5 * MS);
+    lfx_sleep(MS);
+    return NULL;
+}
+
+/* A sanitizer finds the timeline freed too soon, or never. */
+static void a_submitter_may_sleep_through_the_end_of_pool_and_timeline(void **state)
+{
+    (void)state;
+    lfx_pool_config config = lfx_single();
+    lfx_pool *pool = traced_pool(&config);
+    pthread_t thread;
+    pthread_create(&thread, NULL, submit_and_sleep, pool);
+    while (!has_submitted)
+        nap((void *)MS);
+    assert_int_equal(finish(pool, config.timeline).submitters.threads, 1);
+    lfx_timeline_destroy(config.timeline);
+    pool_is_gone = true;
+    pthread_join(thread, NULL);
+}
+
+static void *submit_once(void *pool)
+{
+    lfx_execute(pool, nap, NULL);
+    return NULL;
+}
+
+static void only_threads_that_lived_in_the_recording_count(void **state)
+{
+    (void)state;
+    lfx_pool_config config = lfx_single();
+    config.timeline = new_timeline(64 << 10);
+    lfx_pool *pool;
+    assert_int_equal(lfx_pool_create(&config, &pool), LFX_OK);
+    for (int i = 0; i < 30; i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, submit_once, pool);
+        pthread_join(thread, NULL);
+        if (i < 2)
+            assert_int_equal((i ? lfx_timeline_stop : lfx_timeline_start)(config.timeline), LFX_OK);
+    }
+    lfx_pool_destroy(pool);
+    lfx_timeline_summary summary = summary_of(config.timeline);
+    assert_int_equal(summary.submitters.threads, 1);
+    assert_int_equal(summary.dropped_threads, 0);
+    lfx_timeline_destroy(config.timeline);
+}
+
+static long tasks_stood_for(const lfx_timeline *timeline)
+{
+    static const char key[] = "\"stands_for\":";
+    char *text;
+    size_t length;
+    FILE *file = open_memstream(&text, &length);
+    assert_int_equal(lfx_timeline_write(timeline, file), LFX_OK);
+    (void)fclose(file);
+    long tasks = 0;
+    for (char *next = text; (next = strstr(next, key));)
+        tasks += strtol(next + strlen(key), &next, 10);
+    free(text);
+    return tasks;
+}
+
+static void samples_of_a_bulk_stand_for_the_tasks_that_the_queue_took(void **state)
+{
+    (void)state;
+    enum { BULK = 200 };
+    lfx_item items[BULK];
+    for (int i = 0; i < BULK; i++)
+        items[i] = (lfx_item){nap, NULL};
+    lfx_pool_config config = lfx_single();
+    config.capacity = 4;
+    config.policy = LFX_BLOCK;
+    lfx_pool *pool = traced_pool(&config);
+    assert_int_equal(lfx_execute_bulk(pool, items, BULK, NULL), LFX_OK);
+    finish(pool, config.timeline);
+    assert_int_equal(tasks_stood_for(config.timeline), BULK);
+    lfx_timeline_destroy(config.timeline);
+}
+
+static int start_slowly(pthread_t *thread, pthread_attr_t *attributes, void *(*run)(void *),
+                        void *arg, void *context)
+{
+    (void)context;
+    int error = pthread_create(thread, attributes, run, arg);
+    nap((void *)(3 * MS));
+    return error;
+}
+
+static void the_start_of_a_worker_is_a_wake_up_for_its_first_task(void **state)
+{
+    (void)state;
+    enum { WORKERS = 12 };
+    lfx_pool_config config = lfx_fixed(WORKERS);
+    config.thread_factory = start_slowly;
+    lfx_pool *pool = traced_pool(&config);
+    for (int i = 0; i < WORKERS; i++)
+        assert_int_equal(lfx_execute(pool, nap, NULL), LFX_OK);
+    finish(pool, config.timeline);
+    assert_true(median_of(config.timeline).waking_ns > 2.9 * MS);
+    lfx_timeline_destroy(config.timeline);
 }
 
 static atomic_bool flood_ends;
@@ -300,6 +504,12 @@ int main(void)
         cmocka_unit_test(a_wait_for_room_counts_as_submitting_and_a_backlog_as_queued),
         cmocka_unit_test(a_wait_for_a_group_is_seen),
         cmocka_unit_test(an_idle_worker_is_parked_and_its_tasks_wait_for_a_wake_up),
+        cmocka_unit_test(a_worker_is_not_waking_since_the_call_that_woke_another),
+        cmocka_unit_test(a_submitter_is_parked_in_a_get),
+        cmocka_unit_test(a_submitter_may_sleep_through_the_end_of_pool_and_timeline),
+        cmocka_unit_test(only_threads_that_lived_in_the_recording_count),
+        cmocka_unit_test(samples_of_a_bulk_stand_for_the_tasks_that_the_queue_took),
+        cmocka_unit_test(the_start_of_a_worker_is_a_wake_up_for_its_first_task),
         cmocka_unit_test(it_is_written_while_the_pool_runs_and_may_go_first),
         cmocka_unit_test(misuse_is_refused),
         cmocka_unit_test(a_queue_counts_its_slow_path),
