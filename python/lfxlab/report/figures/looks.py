@@ -7,10 +7,11 @@ from typing import Any
 
 from lfxlab.report.figures import palette
 
-# Each marker, with the hatch that stands for it on a bar.
+# Each marker, with the hatch that stands for it on a bar. Lines only: in an SVG, a hatch of dots
+# takes 250 kB.
 _HATCHES = {
-    **{"o": "", "s": "/////", "^": "\\\\\\\\\\", "D": "xxxx", "v": "....", "P": "++++"},
-    **{"X": "|||||", "<": "-----", ">": "ooo", "p": "///...", "d": "\\\\\\|||", "*": "//"},
+    **{"o": "", "s": "/////", "^": "\\\\\\\\\\", "D": "xxxx", "v": "///---", "P": "++++"},
+    **{"X": "|||||", "<": "-----", ">": "||", "p": "\\\\", "d": "\\\\\\|||", "*": "//"},
 }
 # Matplotlib's fill styles. On a bar, each is a pair of shades for the ground and the hatch.
 FILLS = ("full", "none", "left", "bottom", "right", "top")

@@ -33,7 +33,7 @@ _LOOKS = {
     "between_tasks": ("#f9e3b3", "xxxx"),
     "spinning": ("#bfdff2", "////"),
     "pausing": ("#e3d3ec", "\\\\\\\\"),
-    "parked": ("#bbbbbb", "...."),
+    "parked": ("#bbbbbb", "++++"),
     "off_cpu": ("#bbbbbb", "||||"),
     "outside": ("#f2f2f2", ""),
 }
