@@ -36,7 +36,7 @@ static LFX_INLINE lfx_status hold(lfx_forker *forker, lfx_child child)
 
 static lfx_status run_in_place(lfx_forker *forker, lfx_child child)
 {
-    LFX_ABANDON_ON_UNWIND(unwinding, child.group);
+    LFX_ABANDON_ON_UNWIND(child.group);
     lfx_run_child(forker, child, false);
     unwinding = NULL;
     return LFX_OK;

@@ -16,14 +16,14 @@ lfx_status lfx_group_wait_by(lfx_group *group, int64_t deadline);
 /* Fails the group and waits for it, because its owner's stack is being unwound. */
 void lfx_group_abandon(lfx_group *group);
 
-/* As a variable's cleanup function: set the variable to NULL before leaving in the usual way. */
 static LFX_INLINE void lfx_group_abandon_unless_null(lfx_group *const *group)
 {
     if (LFX_UNLIKELY(*group))
         lfx_group_abandon(*group);
 }
 
-#define LFX_ABANDON_ON_UNWIND(name, group)                                                         \
-    __attribute__((cleanup(lfx_group_abandon_unless_null))) lfx_group *name = (group)
+/* Declares `unwinding`: set it to NULL before leaving its scope in the usual way. */
+#define LFX_ABANDON_ON_UNWIND(group)                                                               \
+    __attribute__((cleanup(lfx_group_abandon_unless_null))) lfx_group *unwinding = (group)
 
 #endif

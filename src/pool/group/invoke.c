@@ -60,7 +60,7 @@ static lfx_status run_calls(invocation *calls)
 {
     int64_t deadline = calls->deadline;
     lfx_status status = LFX_OK;
-    LFX_ABANDON_ON_UNWIND(unwinding, &calls->group); /* `on_drop` may be called here */
+    LFX_ABANDON_ON_UNWIND(&calls->group); /* `on_drop` may be called here */
     while (status == LFX_OK && calls->accepted < calls->count) {
         /* Counted first: one that runs in place may end the thread. */
         lfx_future *future = calls->futures[calls->accepted++];

@@ -107,9 +107,9 @@ LFX_NOINLINE lfx_status lfx_group_wait_by(lfx_group *group, int64_t deadline)
     lfx_caller *caller = lfx_caller_existing(group->pool);
     lfx_forker *forker = caller ? caller->forker : NULL;
     /* A child that waited for its own group would wait for itself. */
-    if (group->owner != forker || group->parent != forker->current)
+    if (!forker || group->owner != forker || group->parent != forker->current)
         return LFX_INVALID;
-    LFX_ABANDON_ON_UNWIND(unwinding, group);
+    LFX_ABANDON_ON_UNWIND(group);
     bool ended = forker->worker ? wait_as_worker(forker, group, deadline)
                                 : wait_from_outside(forker, caller, group, deadline);
     unwinding = NULL;
@@ -140,7 +140,7 @@ lfx_status lfx_group_wait(lfx_group *group)
         if (--forker->top > group->base && LFX_UNLIKELY(lfx_may_want_offers(forker)))
             lfx_offer_wanted(forker);
 
-        LFX_ABANDON_ON_UNWIND(unwinding, group);
+        LFX_ABANDON_ON_UNWIND(group);
         forker->current = group;
         int error = child.fn(child.arg);
         forker->current = group->parent;

@@ -57,6 +57,7 @@ static void make_empty(lfx_slot_list *list)
 
 static lfx_slot *newest(const lfx_slot_list *list)
 {
+    LFX_INVARIANT(list->older != NULL);
     return list->older == list ? NULL : (lfx_slot *)list->older;
 }
 

@@ -34,7 +34,7 @@ int lfx_run_range(void *part)
     range halves[sizeof(size_t) * CHAR_BIT];
     lfx_group group = LFX_GROUP_INIT(whole->group.pool);
     group.flags = LFX_GROUP_LENDS_ARGUMENTS;
-    LFX_ABANDON_ON_UNWIND(unwinding, &group);
+    LFX_ABANDON_ON_UNWIND(&group);
     for (range *half = halves; kept.end - kept.begin > whole->grain; half++) {
         *half = (range){whole, kept.begin + (kept.end - kept.begin) / 2, kept.end};
         kept.end = half->begin;
