@@ -23,7 +23,9 @@ static LFX_INLINE void lfx_group_abandon_unless_null(lfx_group *const *group)
 }
 
 /* Declares `unwinding`: set it to NULL before leaving its scope in the usual way. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it is a declaration */
 #define LFX_ABANDON_ON_UNWIND(group)                                                               \
     __attribute__((cleanup(lfx_group_abandon_unless_null))) lfx_group *unwinding = (group)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif
