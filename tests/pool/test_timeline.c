@@ -313,7 +313,7 @@ static void *submit_and_sleep(void *pool)
     lfx_execute(pool, nap, NULL);
     has_submitted = true;
     while (!pool_is_gone)
-        lfx_sleep(5 * MS);
+        lfx_sleep((int64_t)5 * MS);
     lfx_sleep(MS);
     return NULL;
 }
