@@ -22,7 +22,7 @@ workload_parts = {
   'queue': ['queue_delay.c', 'queue_items.c', 'queue_loops.c', 'queue_report.c'],
   'order': ['order_log.c', 'order_replay.c', 'order_run.c'],
 }
-workload_deps = [zlib, bench_math]
+workload_deps = [zlib, bench_math, dependency('iconv')]
 
 # Each adds to the three above, with paths from this folder.
 subdir('forkjoin')

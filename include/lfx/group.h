@@ -87,12 +87,13 @@ static inline __attribute__((always_inline)) lfx_status lfx_fork_join(lfx_pool *
                                                                       size_t count, int *error)
 {
     int code = 0;
-    for (char *next = (char *)arguments; count > 0 && !code; count--, next += size) {
+    /* An integer, so that `arguments` may be NULL when `size` is 0. */
+    for (uintptr_t next = (uintptr_t)arguments; count > 0 && !code; count--, next += size) {
         /* Relaxed: the permit carries no data, and the next child reads it again. */
         uintptr_t permit = __atomic_load_n(lfx_inline_permit, __ATOMIC_RELAXED);
         if (__builtin_expect(permit != (uintptr_t)pool || !fn, false))
-            return lfx_fork_join_rest(pool, fn, next, size, count, error);
-        code = fn(next);
+            return lfx_fork_join_rest(pool, fn, (void *)next, size, count, error);
+        code = fn((void *)next);
     }
     if (error)
         *error = code;

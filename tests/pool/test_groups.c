@@ -99,18 +99,21 @@ TEST(another_thread_waits_for_room_and_runs_no_child_itself)
     }
 }
 
-static int meet(void *workers)
+enum { MEETING = 5 };
+
+static int meet(void *unused)
 {
     gate.arrived++;
-    await_count(&gate.arrived, *(int *)workers);
-    return 0;
+    await_count(&gate.arrived, MEETING);
+    return unused != NULL;
 }
 
-static int fork_meeting(void *workers)
+static int fork_meeting(void *job)
 {
+    (void)job; /* a keyed pool finds its key there */
     lfx_group group = LFX_GROUP_INIT(pool);
-    for (int i = 0; i < *(int *)workers; i++)
-        lfx_group_run(&group, meet, workers);
+    for (int i = 0; i < MEETING; i++)
+        lfx_group_run(&group, meet, NULL);
     return lfx_group_wait(&group);
 }
 
@@ -119,14 +122,13 @@ TEST(a_workers_children_reach_every_other_worker)
     const lfx_queue *queue;
     FOR_EACH_QUEUE (queue) {
         for (int prestarted = 0; prestarted < 2; prestarted++) {
-            int workers = 5;
-            lfx_pool_config config = group_config(queue, workers, LFX_UNBOUNDED);
+            lfx_pool_config config = group_config(queue, MEETING, LFX_UNBOUNDED);
             begin(create(&config));
             if (prestarted) {
-                assert_ok(lfx_prestart(pool, workers, NULL));
-                assert_eventually(all_waiting(pool, workers));
+                assert_ok(lfx_prestart(pool, MEETING, NULL));
+                assert_eventually(all_waiting(pool, MEETING));
             }
-            assert_ok(run_root(pool, fork_meeting, &workers));
+            assert_ok(run_root(pool, fork_meeting, jobs));
             end();
         }
     }

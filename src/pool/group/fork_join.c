@@ -49,7 +49,7 @@ static bool renew_permit(lfx_forker *forker)
     return true;
 }
 
-static lfx_status run_as_group(lfx_pool *pool, lfx_child_fn fn, char *arguments, size_t size,
+static lfx_status run_as_group(lfx_pool *pool, lfx_child_fn fn, uintptr_t first, size_t size,
                                size_t count, int *error)
 {
     lfx_group group = LFX_GROUP_INIT(pool);
@@ -57,9 +57,9 @@ static lfx_status run_as_group(lfx_pool *pool, lfx_child_fn fn, char *arguments,
     /* A worker takes its newest child first, and other workers the oldest. */
     bool in_reverse = lfx_is_worker_of(pool);
     for (size_t i = in_reverse; i < count; i++)
-        lfx_group_run(&group, fn, arguments + (in_reverse ? count - i : i) * size);
+        lfx_group_run(&group, fn, (void *)(first + (in_reverse ? count - i : i) * size));
     if (in_reverse)
-        lfx_group_run_here(&group, fn, arguments);
+        lfx_group_run_here(&group, fn, (void *)first);
     lfx_status status = lfx_group_wait(&group);
     *error = lfx_group_error(&group);
     return status;
@@ -73,13 +73,13 @@ lfx_status lfx_fork_join_rest(lfx_pool *pool, lfx_child_fn fn, void *arguments, 
     *error = 0;
     if (!pool || !fn)
         return LFX_INVALID;
-    char *next = arguments;
+    uintptr_t next = (uintptr_t)arguments;
     lfx_forker *forker = lfx_self.forker;
     if (forker && forker->pool == pool && !forker->hooked) {
         for (; count > 0 && has_reserve(forker); count--, next += size) {
             if (!renew_permit(forker))
                 return LFX_CANCELLED;
-            if ((*error = fn(next)) != 0)
+            if ((*error = fn((void *)next)) != 0)
                 return LFX_FAILED;
         }
     }
