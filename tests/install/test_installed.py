@@ -65,7 +65,9 @@ def test_each_header_stands_alone_in_c_and_cxx(installed, prefix):
 def test_shared_library_exports_only_its_public_names(installed, prefix):
     exported = set(installed('nm -D --defined-only -j "$LFX_PREFIX/lib/liblfx.so"').split())
     text = "".join(path.read_text() for path in prefix.glob("include/lfx/*.h"))
-    assert exported == set(re.findall(r"^LFX_API [^;(]*?(lfx_\w+)\(", text, re.MULTILINE))
+    functions = re.findall(r"^LFX_API [^;(]*?(lfx_\w+)\(", text, re.MULTILINE)
+    thread_locals = re.findall(r"^LFX_API extern __thread [^;(]*?(lfx_\w+);", text, re.MULTILINE)
+    assert exported == {*functions, *thread_locals}
 
 
 def test_shipped_sweep_runs_and_reports(installed, workdir):

@@ -138,16 +138,17 @@ TEST(no_child_starts_after_an_error_a_cancellation_or_a_stop)
 }
 
 static struct gate gate;
-static atomic_int met;
+static atomic_bool shared;
 
-static int meet(void *unused)
+static int note_if_shared(void *forker)
 {
-    met++;
-    await_count(&met, 2);
-    return unused != NULL;
+    if (!pthread_equal(pthread_self(), *(pthread_t *)forker))
+        shared = true;
+    sched_yield();
+    return 0;
 }
 
-/* By now this worker is calling its children. The other one takes every offer and runs dry. */
+/* By now this worker is calling its children. The other one will take every offer. */
 static int free_the_other_worker(int number)
 {
     if (number != MIDDLE_LEAF)
@@ -156,11 +157,11 @@ static int free_the_other_worker(int number)
     if (lfx_pool_stats(pool).max_workers == 1)
         expect(lfx_set_max_workers(pool, 2) == LFX_OK && lfx_set_core_workers(pool, 2) == LFX_OK &&
                lfx_prestart(pool, 1, NULL) == LFX_OK);
-    for (int64_t give_up = lfx_now_ns() + PATIENCE;
-         !lfx_pool_stats(pool).waiting && lfx_now_ns() < give_up;)
-        sched_yield();
-    /* These two end only if they run at once, after the other worker has had all that is older. */
-    return lfx_fork_join(pool, meet, NULL, 0, 2, NULL);
+    /* No one child is sure to be shared: older ones go first, and an offer may be taken back. */
+    pthread_t self = pthread_self();
+    for (int64_t give_up = lfx_now_ns() + PATIENCE; !shared && lfx_now_ns() < give_up;)
+        lfx_fork_join(pool, note_if_shared, &self, 0, 2, NULL);
+    return 0;
 }
 
 static int grow_and_share(void *unused)
@@ -174,11 +175,12 @@ TEST(a_worker_that_calls_its_children_shares_again_once_another_is_free)
     for (int workers = 1; workers <= 2; workers++) {
         pool = default_pool(workers);
         gate = (struct gate){0};
-        met = 0;
+        shared = false;
         struct job blocker = {0};
         if (workers == 2)
             occupy(pool, &blocker, &gate);
         assert_ok(run_root(pool, grow_and_share, NULL));
+        assert_true(shared);
         assert_int_equal(leaves, LEAVES);
         end();
     }
