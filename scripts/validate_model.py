@@ -8,7 +8,6 @@ import shlex
 import statistics
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from validate_points import FOLDER, Point
@@ -17,6 +16,7 @@ from lfxlab.errors import UsageError, unknown
 from lfxlab.simulate import machines
 from lfxlab.simulate.engine import Simulator
 from lfxlab.store import Json
+from lfxlab.sweep.jobs import in_order
 from lfxlab.tools import Tools
 
 Costs = dict[str, float]
@@ -67,12 +67,11 @@ class Model:
             record = simulator.run(["--executor", executor, *shlex.split(point.flags)])
             return replace(_with_figure(point, record), inputs=self.inputs(simulator.machine))
 
-        with ThreadPoolExecutor(self._jobs) as pool:
-            try:
-                yield from pool.map(one, points)
-            finally:
-                for simulator in simulators.values():
-                    simulator.stop()
+        def stop() -> None:
+            for simulator in simulators.values():
+                simulator.stop()
+
+        yield from in_order(one, points, self._jobs, stop)
 
 
 def _with_figure(point: Point, record: Json) -> Point:

@@ -1,5 +1,6 @@
 """`lfx bench --simulate`, as a user meets it. No test expects a figure of the model."""
 
+import ctypes
 import json
 import os
 import re
@@ -245,6 +246,23 @@ def test_no_engine_outlives_the_command(number):
     with subprocess.Popen(words) as command, open("alive") as alive:
         command.send_signal(number)
         assert command.wait(TIMEOUT_S) == (130 if number == signal.SIGINT else -number)
+        assert select.select([alive], [], [], TIMEOUT_S)[0] and alive.read() == ""
+
+
+@pytest.mark.parametrize("subcommand", ["bench", "sweep"])
+def test_an_interrupt_that_another_thread_takes_still_ends_the_command(subcommand):
+    os.mkfifo("alive")
+    words = ["env", "--default-signal=INT", *with_engine("exec 3>alive; sleep 600")]
+    if subcommand == "sweep":
+        Path("s.toml").write_text('workload = "queue"\nexecutor = ["ring"]\n')
+        words[words.index("bench") :] = ["sweep", "s.toml", "--out=out", *QUICK]
+    with subprocess.Popen(words) as command, open("alive") as alive:
+        try:
+            _, oldest, *_ = os.listdir(f"/proc/{command.pid}/task")
+            assert ctypes.CDLL(None).tgkill(command.pid, int(oldest), signal.SIGINT) == 0
+            assert command.wait(TIMEOUT_S) == 130
+        finally:
+            command.kill()
         assert select.select([alive], [], [], TIMEOUT_S)[0] and alive.read() == ""
 
 

@@ -3,8 +3,7 @@
 import json
 import os
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import IO
 
@@ -14,6 +13,7 @@ from lfxlab.simulate import benchmark_json, machines, request, text
 from lfxlab.simulate.engine import Simulator
 from lfxlab.simulate.request import Request
 from lfxlab.store import Json
+from lfxlab.sweep.jobs import in_order
 from lfxlab.tools import Tools
 from lfxlab.words import escaped
 
@@ -50,7 +50,7 @@ def run(tools: Tools, arguments: list[str]) -> int | None:
     cell = [f"--{name}={value}" for name, value in asked.settings]
     for role, typed in asked.plugins.items():
         cell.append(f"--{role}={simulator.plugin(typed, asked.compiler_flags, folder)}")
-    resolved = simulator.run([*cell, "--dry-run"])
+    (resolved,) = in_order(simulator.run, [[*cell, "--dry-run"]], 1, simulator.stop)
 
     with ExitStack() as stack:
         # Opened first, so that a bad path costs no simulation.
@@ -74,18 +74,15 @@ def _trials(
     if (first := resolved["params"].get("seed")) is not None:
         seeds = [[f"--seed={first + number}"] for number in range(asked.repetitions)]
     records: list[Json] = []
-    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
-    try:
-        for record in pool.map(lambda seed: simulator.run([*cell, *seed]), seeds):
+    trials, jobs = [[*cell, *seed] for seed in seeds], len(os.sched_getaffinity(0))
+    with closing(in_order(simulator.run, trials, jobs, simulator.stop)) as answers:
+        for record in answers:
             if log:
                 _write(log, _line(record))
             if record["status"] != "ok" and all(record["reason"] != r["reason"] for r in records):
                 reason = "\n".join(map(escaped, record["reason"].split("\n")))
                 print(f"lfx: simulated trial: {record['status']}: {reason}", file=sys.stderr)
             records.append(record)
-    finally:
-        simulator.stop()
-        pool.shutdown(cancel_futures=True)
     return records
 
 

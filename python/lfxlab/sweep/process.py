@@ -69,7 +69,7 @@ class Child:
         self._group = group
         self._answer, self._printed = captures
         self._timeout_s = self._left_s = timeout_s
-        self._timed_out = False
+        self._timed_out = self._aborted = False
         self._cpu_s = 0.0
 
     def renew_timeout(self) -> None:
@@ -106,6 +106,7 @@ class Child:
 
     def abort(self) -> None:
         """From any thread, for as long as the `started` that gave it lasts."""
+        self._aborted = True
         os.killpg(self._group, signal.SIGKILL)
 
     def _kill(self) -> None:
@@ -137,7 +138,7 @@ class Child:
         self.reap()
         status = self.process.returncode
         timed_out = self._timed_out and status == -signal.SIGKILL
-        if -status in STOP_SIGNALS and not timed_out:
+        if -status in STOP_SIGNALS and not (timed_out or self._aborted):
             time.sleep(STOP_GRACE_S)  # if the sweep is being stopped too, this was no crash
         os.killpg(self._group, signal.SIGKILL)  # what it started would hold its pipes open
         answer, printed = self._answer.kept(), self._printed.kept()

@@ -4,12 +4,9 @@ import hashlib
 import json
 import math
 import os
-from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from lfxlab import store
 from lfxlab.compiling import flags
@@ -22,6 +19,7 @@ from lfxlab.store import Json
 from lfxlab.sweep import build, machine, manifest, trial
 from lfxlab.sweep.build import Build
 from lfxlab.sweep.cells import CellPlan
+from lfxlab.sweep.jobs import Answer, Item, in_order
 from lfxlab.sweep.machine import Cpu, Topology
 from lfxlab.sweep.plan import ExperimentPlan, SweepPlan
 from lfxlab.sweep.plugins import Plugin
@@ -37,13 +35,8 @@ TRIAL_S = 1.1
 TRIAL_S_PER_THREAD = 0.012
 START_S = 0.15
 
-# Results are taken in order, so each job may work this far ahead of one that takes long.
-LEAD_PER_JOB = 8
-# Each holds up to seven of the sweep's file descriptors, of which it often has 1,024.
+# Each job holds up to seven of the sweep's file descriptors, of which it often has 1,024.
 MAX_JOBS = 128
-
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
 
 
 def usable_cpus() -> int:
@@ -149,24 +142,7 @@ class Simulation:
         self, work: Callable[[Item], Answer], items: Iterable[Item]
     ) -> Generator[Answer, None, None]:
         """Works on `jobs` items at once, and answers in their order."""
-        begun: deque[Future[Answer]] = deque()
-        pool = ThreadPoolExecutor(self.jobs)
-
-        def oldest() -> Answer:
-            begun[0].result()  # it stays in `begun`, and so is stopped, if this wait is interrupted
-            return begun.popleft().result()
-
-        try:
-            for item in items:
-                begun.append(pool.submit(work, item))
-                if len(begun) >= LEAD_PER_JOB * self.jobs:
-                    yield oldest()
-            while begun:
-                yield oldest()
-        finally:
-            if begun:
-                self._simulator.stop()
-            pool.shutdown(cancel_futures=True)
+        return in_order(work, items, self.jobs, self._simulator.stop)
 
     def _flags(self, cell: CellPlan, settings: Json) -> list[str]:
         workload = self._load(cell.experiment.workload["name"], cell.experiment.workload_plugin)

@@ -1,9 +1,13 @@
 """Turns a request to stop into a KeyboardInterrupt, at whatever moment it comes."""
 
+import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
+from select import PIPE_BUF
 
 REQUESTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -32,10 +36,49 @@ def raise_if_dropped() -> None:
 
 
 @contextmanager
-def postponed() -> Iterator[None]:
-    """For a few steps that must not be parted."""
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, REQUESTS)
+def postponed() -> Iterator[list[int]]:
+    """For steps that must not be parted. Gives the requests so far, which interrupt at its end.
+
+    A signal mask would not do: whichever thread takes a signal, Python interrupts the main one.
+    """
+    came: list[int] = []
+    heeded = [each for each in REQUESTS if signal.getsignal(each) is signal.default_int_handler]
+    if threading.current_thread() is not threading.main_thread():
+        heeded = []
     try:
-        yield
+        for request in heeded:
+            signal.signal(request, lambda number, _: came.append(number))
+        yield came
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        for request in heeded:
+            signal.signal(request, signal.default_int_handler)
+        if came:
+            raise KeyboardInterrupt
+
+
+class Wakeup:
+    """A sleep of the main thread that no signal can slip past.
+
+    A wait for a lock goes on, and the handler does not run, if the signal came just before it or
+    went to another thread. The kernel prefers the main thread, but a thread that unblocks signals,
+    as it does on starting a process, takes one that is still pending.
+    """
+
+    def __init__(self) -> None:
+        self._source, self._sink = os.pipe()
+        os.set_blocking(self._sink, False)
+        signal.set_wakeup_fd(self._sink, warn_on_full_buffer=False)
+
+    def wake(self) -> None:
+        with suppress(BlockingIOError):  # a full pipe wakes it too
+            os.write(self._sink, b"\0")
+
+    def sleep(self) -> None:
+        """Until there has been a signal or a `wake` since the last sleep."""
+        os.read(self._source, PIPE_BUF)
+
+
+@cache
+def wakeup() -> Wakeup:
+    """A process can have only one."""
+    return Wakeup()
