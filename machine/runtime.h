@@ -62,6 +62,7 @@ enum { VM_READS = 0, VM_WRITES = 1, VM_ATOMICALLY = 2 };
  *
  *   vm_access                 a plain access, or that of a lock
  *   vm_atomic_*               each is a step, and those that read return the old value
+ *   vm_reach_commit           false if the sequence was restarted; else the atomic follows at once
  *   vm_enter_block, vm_enter_function, vm_leave_function
  *   vm_release, vm_acquire, vm_lend_clock, vm_saw, vm_changed, vm_record_system
  *   vm_enter_kernel, vm_pay_for_membarrier, vm_pay_for_copy, vm_apply_attributes

@@ -4,7 +4,7 @@
 
 #include <lfx/queue.h>
 
-extern const lfx_queue lfx_default_queue, lfx_segmented_queue;
+extern const lfx_queue lfx_default_queue, lfx_leased_queue, lfx_segmented_queue;
 extern const lfx_queue lfx_linked_queue;
 extern const lfx_queue lfx_ring_queue, lfx_ring_fair_queue;
 extern const lfx_queue lfx_ck_queue, lfx_ck_yield_queue;

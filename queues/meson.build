@@ -1,8 +1,10 @@
 library_sources += files(
   'deque.c',
+  'habits.c',
   'handoff.c',
   'heap.c',
   'lcrq.c',
+  'leased.c',
   'linked.c',
   'lprq.c',
   'multiqueue.c',

@@ -1,5 +1,5 @@
 /*
- * `segmented`, which is also `default`: a strict-FIFO queue, lock-free apart from malloc and free.
+ * `segmented`: a strict-FIFO queue, lock-free apart from malloc and free.
  *
  * Picture an endless array of 16-byte slots, each written once. An offer is one CAS that fills the
  * first empty slot. A poll reads the slot at position `head` and is one CAS that advances `head`.
@@ -67,17 +67,14 @@
 enum { OPTION_SEGMENT, OPTION_SPARE_KIB, OPTION_CURSOR, OPTION_PRIVATE_THREADS, OPTION_BACKOFF };
 
 static const lfx_queue_option options[] = {
-    [OPTION_SEGMENT] = {"segment", "slots in a segment", 1024, 1, 1 << 20, NULL},
-    [OPTION_SPARE_KIB] = {"spare_kib", "KiB of empty segments that an unbounded queue keeps", 1024,
-                          0, 1 << 30, NULL},
+    [OPTION_SEGMENT] = LFX_SEGMENT_OPTIONS,
     [OPTION_CURSOR] = LFX_CURSOR_OPTION,
     [OPTION_PRIVATE_THREADS] = LFX_PRIVATE_THREADS_OPTION,
     [OPTION_BACKOFF] = LFX_BACKOFF_OPTIONS(LFX_CAS_BACKOFF_NS),
     {0},
 };
 
-#define HINT_EVERY 8            /* offers between updates of a segment's hint */
-#define MOST_RESERVED (1 << 16) /* slots that a bounded queue allocates up front */
+#define HINT_EVERY 8 /* offers between updates of a segment's hint */
 
 enum { GUARD_HEAD, GUARD_TAIL, GUARD_SCRATCH };
 
@@ -350,13 +347,7 @@ static void segmented_detach(void *opaque, void *thread)
 static void segmented_destroy(void *opaque)
 {
     segmented *queue = opaque;
-    lfx_segment *segment = atomic_load(&queue->head_segment);
-    while (segment) {
-        lfx_segment *next = atomic_load(&segment->next);
-        free(segment);
-        segment = next;
-    }
-    lfx_segments_destroy(&queue->segments);
+    lfx_segments_destroy(&queue->segments, atomic_load(&queue->head_segment));
     free(queue);
 }
 
@@ -365,24 +356,14 @@ static lfx_status segmented_create(const lfx_queue_setup *setup, void **made)
     segmented *queue = lfx_alloc_lines(sizeof *queue);
     if (!queue)
         return LFX_NO_MEMORY;
-    size_t slots = (size_t)setup->options[OPTION_SEGMENT];
-    size_t spare_limit = (size_t)setup->options[OPTION_SPARE_KIB] * 1024 /
-                         (sizeof(lfx_segment) + slots * sizeof(lfx_slot));
-    size_t reserve = 0;
     /* Half the range: a stale index can be behind `head`, and room_at_tail must not overflow. */
-    queue->capacity = INT64_MAX / 2;
-    if (setup->capacity != LFX_UNBOUNDED) {
-        queue->capacity = (int64_t)setup->capacity;
-        spare_limit = SIZE_MAX;
-        /* Four more cover both partial ends and what a producer and a consumer hold back. */
-        reserve = (setup->capacity < MOST_RESERVED ? setup->capacity : MOST_RESERVED) / slots + 4;
-    }
+    queue->capacity = setup->capacity == LFX_UNBOUNDED ? INT64_MAX / 2 : (int64_t)setup->capacity;
     queue->backoff = lfx_backoff_from(&setup->options[OPTION_BACKOFF]);
 
     uint64_t start = (uint64_t)setup->options[OPTION_CURSOR];
     lfx_segment *first = NULL;
     unsigned private_threads = lfx_private_threads(&setup->options[OPTION_PRIVATE_THREADS]);
-    if (lfx_segments_init(&queue->segments, slots, spare_limit, reserve, private_threads))
+    if (lfx_segments_init(&queue->segments, &setup->options[OPTION_SEGMENT], setup->capacity, private_threads))
         first = lfx_segments_take(&queue->segments, NULL, start);
     atomic_init(&queue->head, start);
     atomic_init(&queue->head_segment, first);
@@ -395,11 +376,7 @@ static lfx_status segmented_create(const lfx_queue_setup *setup, void **made)
     return LFX_OK;
 }
 
-static const lfx_queue_counter counters[] = {
-    {"segments", "segments that offers took, new or recycled"},
-    {"lost_segments", "those that went back because another offer had linked one first"},
-    {0},
-};
+static const lfx_queue_counter counters[] = {LFX_SEGMENT_COUNTERS, {0}};
 
 static void segmented_read_counters(void *state, uint64_t *totals)
 {
@@ -408,24 +385,27 @@ static void segmented_read_counters(void *state, uint64_t *totals)
     totals[1] = lfx_read_tally(&queue->segments_lost);
 }
 
-#define SEGMENTED_QUEUE(queue_name, queue_advice)                                                  \
-    {                                                                                              \
-        .version = LFX_QUEUE_VERSION, .struct_size = sizeof(lfx_queue), .name = (queue_name),      \
-        .summary = "write-once slots in recycled segments, one CAS for each call (offer after "    \
-                   "Gidenstam, Sundell and Tsigas, OPODIS 2010, and Ramalhete and Correia)",       \
-        .order = LFX_ORDER_FIFO, .offer_progress = LFX_LOCK_FREE, .poll_progress = LFX_LOCK_FREE,  \
-        .flags = LFX_QUEUE_BOUNDED | LFX_QUEUE_UNBOUNDED | LFX_QUEUE_SEQ_CST,                      \
-        .create = segmented_create, .destroy = segmented_destroy, .offer = segmented_offer,        \
-        .poll = segmented_poll, .size = segmented_size, .options = options,                        \
-        .memory =                                                                                  \
-            "16 bytes a task, in segments; bounded it recycles them all, unbounded it keeps "      \
-            "1 MiB; a stalled thread holds back at most 7",                                        \
-        .advice = (queue_advice), .attach = segmented_attach, .detach = segmented_detach,          \
-        .offer_bulk = segmented_offer_bulk, .counters = counters,                                  \
-        .read_counters = segmented_read_counters,                                                  \
-    }
-
-const lfx_queue lfx_default_queue =
-    SEGMENTED_QUEUE("default", "unless you have measured a reason not to");
-const lfx_queue lfx_segmented_queue =
-    SEGMENTED_QUEUE("segmented", "to name today's `default` algorithm in a paper or a sweep");
+const lfx_queue lfx_segmented_queue = {
+    .version = LFX_QUEUE_VERSION,
+    .struct_size = sizeof(lfx_queue),
+    .name = "segmented",
+    .summary = "write-once slots in recycled segments, one CAS for each call (offer after "
+               "Gidenstam, Sundell and Tsigas, OPODIS 2010, and Ramalhete and Correia)",
+    .order = LFX_ORDER_FIFO,
+    .offer_progress = LFX_LOCK_FREE,
+    .poll_progress = LFX_LOCK_FREE,
+    .flags = LFX_QUEUE_BOUNDED | LFX_QUEUE_UNBOUNDED | LFX_QUEUE_SEQ_CST,
+    .create = segmented_create,
+    .destroy = segmented_destroy,
+    .offer = segmented_offer,
+    .poll = segmented_poll,
+    .size = segmented_size,
+    .options = options,
+    .memory = LFX_SEGMENTS_MEMORY,
+    .advice = "to repeat a result of lfx 0.1.0, whose `default` it was, or for a plain CAS queue",
+    .attach = segmented_attach,
+    .detach = segmented_detach,
+    .offer_bulk = segmented_offer_bulk,
+    .counters = counters,
+    .read_counters = segmented_read_counters,
+};

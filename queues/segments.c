@@ -8,6 +8,8 @@
 #include "sync/invariant.h"
 #include "sync/point.h"
 
+#define MOST_RESERVED (1 << 16) /* slots that a bounded queue allocates up front */
+
 static lfx_segment *allocate(const lfx_segments *segments)
 {
     size_t size = sizeof(lfx_segment) + segments->slots * sizeof(lfx_slot);
@@ -59,13 +61,20 @@ static lfx_segment *pop_spare(lfx_segments *segments, lfx_guard *scratch)
     return top;
 }
 
-bool lfx_segments_init(lfx_segments *segments, size_t slots, size_t spare_limit, size_t reserve,
+bool lfx_segments_init(lfx_segments *segments, const int64_t *options, size_t capacity,
                        unsigned private_threads)
 {
     segments->hazards.private_threads = private_threads;
     segments->hazards.reclaim = keep_or_free;
-    segments->slots = slots;
-    segments->spare_limit = spare_limit;
+    size_t slots = segments->slots = (size_t)options[0];
+    if (capacity == LFX_UNBOUNDED) {
+        segments->spare_limit =
+            (size_t)options[1] * 1024 / (sizeof(lfx_segment) + slots * sizeof(lfx_slot));
+        return true;
+    }
+    segments->spare_limit = SIZE_MAX;
+    /* Four more cover both partial ends and what a producer and a consumer hold back. */
+    size_t reserve = (capacity < MOST_RESERVED ? capacity : MOST_RESERVED) / slots + 4;
     for (size_t i = 0; i < reserve; i++) {
         lfx_segment *segment = allocate(segments);
         if (!segment)
@@ -76,8 +85,13 @@ bool lfx_segments_init(lfx_segments *segments, size_t slots, size_t spare_limit,
 }
 
 /* Passes as relaxed: every other thread has left. */
-void lfx_segments_destroy(lfx_segments *segments)
+void lfx_segments_destroy(lfx_segments *segments, lfx_segment *first)
 {
+    while (first) {
+        lfx_segment *next = atomic_load(&first->next);
+        free(first);
+        first = next;
+    }
     lfx_hazards_destroy(&segments->hazards);
     lfx_segment *segment = atomic_load(&segments->spares);
     while (segment) {

@@ -1,4 +1,4 @@
-/* The storage of the `segmented` queue: segments of write-once slots, and their recycling. */
+/* The storage of `segmented` and `leased`: segments of write-once slots, and their recycling. */
 #ifndef LFX_QUEUES_SEGMENTS_H
 #define LFX_QUEUES_SEGMENTS_H
 
@@ -17,7 +17,9 @@ typedef struct lfx_segment {
     uint64_t base; /* the position of slots[0] */
     struct lfx_segment *_Atomic next;
     struct lfx_segment *_Atomic next_spare;
-    alignas(LFX_LINE) _Atomic size_t filled_hint; /* every slot below this is filled */
+    alignas(LFX_LINE) _Atomic size_t filled_hint; /* `segmented`: every slot below this is filled */
+    _Atomic size_t tickets;             /* `leased`: the next slot for an offer to draw; 0 if none do */
+    alignas(LFX_LINE) lfx_item *cursor; /* `leased`: the first slot that no poll has claimed */
     alignas(LFX_LINE) lfx_slot slots[];
 } lfx_segment;
 
@@ -29,10 +31,26 @@ typedef struct lfx_segments {
     _Atomic size_t spare_count;
 } lfx_segments;
 
-/* `segments` is zeroed. False if the `reserve` spares could not all be had; destroy it even so. */
-bool lfx_segments_init(lfx_segments *segments, size_t slots, size_t spare_limit, size_t reserve,
+/* clang-format off */
+#define LFX_SEGMENT_OPTIONS \
+    {"segment", "slots in a segment", 1024, 1, 1 << 20, NULL}, \
+    {"spare_kib", "KiB of empty segments that an unbounded queue keeps", 1024, 0, 1 << 30, NULL}
+#define LFX_SEGMENT_COUNTERS \
+    {"segments", "segments that offers took, new or recycled"}, \
+    {"lost_segments", "those that went back because another offer had linked one first"}
+#define LFX_SEGMENTS_MEMORY \
+    "16 bytes a task, in segments; bounded it recycles them all, unbounded it keeps 1 MiB; " \
+    "a stalled thread holds back at most 7"
+/* clang-format on */
+
+/*
+ * `segments` is zeroed, and `options` points at the values of LFX_SEGMENT_OPTIONS. False if a
+ * bounded queue's first spares could not all be had; destroy it even so.
+ */
+bool lfx_segments_init(lfx_segments *segments, const int64_t *options, size_t capacity,
                        unsigned private_threads);
-void lfx_segments_destroy(lfx_segments *segments);
+/* Also frees `first`, which may be NULL, and the segments that follow it. */
+void lfx_segments_destroy(lfx_segments *segments, lfx_segment *first);
 
 /* An empty segment, or NULL if memory is out. Give it back with lfx_hazards_retire. */
 lfx_segment *lfx_segments_take(lfx_segments *segments, lfx_guard *scratch, uint64_t base);

@@ -8,6 +8,7 @@
 /* clang-format off */
 static const lfx_queue *const table[] = {
     &lfx_default_queue,
+    &lfx_leased_queue,
     &lfx_segmented_queue,
     &lfx_linked_queue,
     &lfx_ring_queue,

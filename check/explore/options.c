@@ -19,6 +19,7 @@ static const struct {
     {"take_tries", {1, 0, 1}},    {"help_delay", {1, 1, 2}},      {"redraws", {1, 0, 2}},
     {"heaps", {2, 2, 3}},         {"lock_tries", {0, 0, 1}},      {"spins", {1, 0, 1}},
     {"spin_ns", {0, 0, 1000}},    {"rest_ns", {0, 0, KEPT}},      {"backoff_ns", {0, 0, 1000}},
+    {"lease_calls", {1, KEPT, 1}}, {"lease_call_ns", {1000000000, KEPT, 1000000000}},
 };
 
 static char variants[OPTION_VARIANTS][2048];

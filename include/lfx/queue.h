@@ -119,6 +119,8 @@ typedef struct lfx_receiver {
     struct lfx_receiver *links[2];
 } lfx_receiver;
 
+typedef struct lfx_leasing lfx_leasing; /* see lease.h */
+
 struct lfx_queue {
     uint32_t version;     /* LFX_QUEUE_VERSION */
     uint32_t struct_size; /* sizeof(lfx_queue) */
@@ -203,6 +205,9 @@ struct lfx_queue {
      */
     const lfx_queue_counter *counters;
     void (*read_counters)(void *queue, uint64_t *totals);
+
+    /* Lets a pool offer and poll through a handle's leases, with no call. It needs `attach`. */
+    const lfx_leasing *leasing;
 };
 
 /* A plug-in is a shared object that defines this symbol. */

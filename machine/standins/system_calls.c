@@ -56,13 +56,16 @@ static long futex(uintptr_t word, int operation, uint32_t value, const struct ti
 static long membarrier(int command, uintptr_t code)
 {
     const int barriers = MEMBARRIER_CMD_GLOBAL | MEMBARRIER_CMD_PRIVATE_EXPEDITED;
+    const int restart_sequences = 1 << 7; /* of Linux 5.10, whose headers a build may lack */
     if (command == MEMBARRIER_CMD_QUERY)
         return barriers | MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED;
     if (command == MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)
         return 0;
-    if (!(command & barriers))
+    if (!(command & barriers) && command != restart_sequences)
         return failure(EINVAL);
     vm_step(code);
+    for (unsigned thread = 0; command == restart_sequences && thread < vm_thread_count; thread++)
+        vm_threads[thread].restarted = true;
     vm_fence_everyone();
     vm_record_system(code, NULL, "fences every thread");
     return 0;

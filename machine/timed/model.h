@@ -55,6 +55,8 @@ typedef struct vm_thread {
     void *argument;
     char *thread_locals[VM_MAX_MODULES];
     cpu_set_t allowed;
+    bool restarted;  /* by membarrier, since its last restartable sequence began */
+    bool committing; /* it has the line for its next atomic already */
 } vm_thread;
 
 typedef struct vm_line {
@@ -215,16 +217,30 @@ static inline vm_value vm_atomic_load(vm_atomic access)
 
 #define vm_atomic_load_latest vm_atomic_load
 
+/* Waits for the line, unless vm_reach_commit just has. */
+static inline void vm_access_to_write(vm_atomic access, bool locked)
+{
+    if (vm_current->committing)
+        vm_current->committing = false;
+    else
+        vm_access(access.address, access.size, locked ? VM_LOCKED : VM_WRITES, access.code);
+}
+
+static inline bool vm_reach_commit(vm_atomic access)
+{
+    vm_access_to_write(access, access.order == VM_SEQ_CST);
+    return vm_current->committing = !vm_current->restarted;
+}
+
 static inline void vm_atomic_store(vm_atomic access, vm_value value)
 {
-    vm_access(access.address, access.size, access.order == VM_SEQ_CST ? VM_LOCKED : VM_WRITES,
-              access.code);
+    vm_access_to_write(access, access.order == VM_SEQ_CST);
     memcpy((void *)access.address, &value, access.size);
 }
 
 static inline vm_value vm_atomic_update(vm_atomic access, vm_operation operation, vm_value operand)
 {
-    vm_access(access.address, access.size, VM_LOCKED, access.code);
+    vm_access_to_write(access, true);
     vm_value old = vm_value_at(access), value = vm_apply(operation, old, operand);
     memcpy((void *)access.address, &value, access.size);
     return old;
@@ -234,7 +250,7 @@ static inline bool vm_atomic_cas(vm_atomic access, vm_order on_failure, bool wea
                                  vm_value *expected, vm_value desired)
 {
     (void)on_failure, (void)weak;
-    vm_access(access.address, access.size, VM_LOCKED, access.code);
+    vm_access_to_write(access, true);
     vm_value old = vm_value_at(access);
     if (old != *expected) {
         *expected = old;

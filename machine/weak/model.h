@@ -45,6 +45,8 @@ typedef struct vm_thread {
     bool stoppable, in_call, keeps_calls_whole;
     bool undisturbed; /* no choice comes before its next step */
     bool yielding;
+    bool restarted;  /* by membarrier, since its last restartable sequence began */
+    bool committing; /* its next step has been taken already */
     uint16_t changes;
     uint32_t clock_watching; /* grows as it reads the clock, until it sleeps or begins a call */
     vm_sighting sightings[VM_SIGHTINGS];
@@ -72,6 +74,7 @@ void vm_long_step(uintptr_t code, unsigned steps);
 /* After a step: it left everything as it was, or it did not. Repeats of the first are a spin. */
 void vm_saw(uintptr_t code, uintptr_t address, vm_value value);
 void vm_changed(void);
+bool vm_reach_commit(vm_atomic access);
 /* Gives way for good or until woken: the current thread's state is no longer VM_RUNNABLE. */
 void vm_give_way(void);
 void vm_pass_time(int64_t duration_ns);

@@ -232,6 +232,10 @@ void vm_step(uintptr_t code)
     if (!vm_running)
         return;
     vm_thread *self = vm_current;
+    if (self->committing) {
+        self->committing = false;
+        return;
+    }
     count_steps(code, 1);
     bool undisturbed = self->undisturbed, yields = self->yielding || --schedule.turn_left == 0;
     self->undisturbed = self->yielding = false;
@@ -246,6 +250,15 @@ void vm_step(uintptr_t code)
                           !(self->keeps_calls_whole && self->in_call))) {
         choose_thread(yields);
     }
+}
+
+bool vm_reach_commit(vm_atomic access)
+{
+    vm_step(access.code);
+    if (vm_current->restarted)
+        vm_record_system(access.code, NULL, "has its sequence restarted");
+    vm_current->committing = vm_running && !vm_current->restarted;
+    return !vm_current->restarted;
 }
 
 void vm_long_step(uintptr_t code, unsigned steps)

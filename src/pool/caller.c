@@ -2,6 +2,7 @@
 
 #include "pool/caller_table.h"
 #include "pool/group/forker.h"
+#include "pool/leasing.h"
 #include "sync/point.h"
 
 #include <time.h>
@@ -87,7 +88,10 @@ lfx_status lfx_caller_init(lfx_caller *caller, lfx_pool *pool)
 {
     atomic_init(&caller->pool, pool);
     lfx_pacer_init(&caller->pacer, pool->pacing);
-    return lfx_channel_attach(pool->channel, &caller->port);
+    lfx_status status = lfx_channel_attach(pool->channel, &caller->port);
+    if (status == LFX_OK)
+        lfx_find_leases(pool, caller);
+    return status;
 }
 
 /* The registry is locked. */

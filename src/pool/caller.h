@@ -8,6 +8,9 @@
 /* One thread's record for one pool. It lasts until the thread ends or the pool is destroyed. */
 struct lfx_caller {
     lfx_pool *_Atomic pool; /* NULL once the pool is gone */
+    lfx_leases *plain_leases; /* `leases`, or empty ones if the pool detours */
+    lfx_leases *leases;       /* its handle's, or empty ones; see leasing.h */
+    unsigned gated_offers, gated_polls; /* calls that a closed gate has kept off a lease */
     lfx_port port;
     _Atomic unsigned depth; /* submissions in progress; only its own thread writes it */
     uint64_t run_length;    /* tasks queued since the queue was last full */

@@ -4,7 +4,9 @@
  * Java offers, checks the state again and removes the task if the pool has shut down meanwhile. A
  * lock-free queue cannot remove, so here "read the state, offer" is one RCU read section, and
  * shutdown seals the queue only after a grace period. Nothing else happens inside that section.
+ * A submitter with a lease needs none of this; see leasing.h.
  */
+#include "pool/leasing.h"
 #include "pool/task.h"
 #include "pool/worker.h"
 #include "sync/clock.h"
@@ -61,10 +63,11 @@ static LFX_INLINE bool accepts_offers(lfx_pool *pool, int workers)
     return lfx_running_with_at_least(word, workers);
 }
 
-static lfx_status timed_offer(lfx_caller *caller, lfx_sample *sample, int64_t key)
+static lfx_status timed_offer(lfx_pool *pool, lfx_caller *caller, lfx_sample *sample, int64_t key)
 {
     lfx_stopwatch watch = lfx_stopwatch_start(sample->submitter);
-    lfx_status status = lfx_port_offer(&caller->port, lfx_item_of_sample(sample), key);
+    lfx_item item = lfx_item_of_sample(sample);
+    lfx_status status = lfx_offer_leased(pool, caller->leases, item) ? LFX_OK : lfx_port_offer(&caller->port, item, key);
     if (status == LFX_OK)
         lfx_sample_queued(sample, watch, lfx_clock_ns(), 1);
     return status;
@@ -75,7 +78,7 @@ static LFX_INLINE lfx_status offer(lfx_pool *pool, lfx_caller *caller, int worke
 {
     lfx_rcu_enter();
     lfx_status status = LFX_UNLIKELY(!accepts_offers(pool, workers)) ? NEEDS_ADMIT
-                        : sample ? timed_offer(caller, sample, key)
+                        : sample ? timed_offer(pool, caller, sample, key)
                                  : lfx_port_offer(&caller->port, item, key);
     lfx_rcu_leave();
     if (LFX_LIKELY(status == LFX_OK)) {
@@ -212,20 +215,44 @@ static LFX_INLINE bool passes_unsampled(const lfx_pool *pool, lfx_caller *caller
     return true;
 }
 
-static LFX_INLINE lfx_status execute(lfx_pool *pool, lfx_caller *caller, lfx_item item)
+static LFX_INLINE bool submit_leased(lfx_pool *pool, lfx_caller *caller, lfx_leases *leases, lfx_item item)
 {
+    if (!lfx_offer_leased(pool, leases, item))
+        return false;
+    caller->run_length++; /* the pool may be gone by now, but the record is this thread's */
+    return true;
+}
+
+static LFX_NOINLINE lfx_status execute(lfx_pool *pool, lfx_fn fn, void *arg, lfx_caller *caller)
+{
+    lfx_item item = {fn, arg};
     LFX_SUBMITTING(caller);
-    if (LFX_UNLIKELY(pool->detours) && !passes_unsampled(pool, caller))
-        return execute_slowly(pool, caller, item);
+    if (LFX_UNLIKELY(pool->detours)) {
+        if (!passes_unsampled(pool, caller))
+            return execute_slowly(pool, caller, item);
+        if (submit_leased(pool, caller, caller->leases, item))
+            return LFX_OK;
+    }
     lfx_status status = offer(pool, caller, atomic_load(&pool->core_workers), true, item, 0, NULL);
-    return LFX_LIKELY(status == LFX_OK) ? LFX_OK : execute_rest(pool, caller, item, status);
+    if (LFX_UNLIKELY(status != LFX_OK))
+        return execute_rest(pool, caller, item, status);
+    if (lfx_gate_is_in_the_way(&caller->leases->offers, &pool->idle, &caller->gated_offers))
+        lfx_open_gate_for_offers(pool);
+    return LFX_OK;
+}
+
+static LFX_INLINE lfx_status lease_or_execute(lfx_pool *pool, lfx_caller *caller, lfx_item item)
+{
+    return LFX_LIKELY(submit_leased(pool, caller, caller->plain_leases, item))
+               ? LFX_OK
+               : execute(pool, item.fn, item.arg, caller);
 }
 
 static LFX_NOINLINE lfx_status execute_after_lookup(lfx_pool *pool, lfx_item item)
 {
     lfx_caller *caller;
     lfx_status status = item.fn ? lfx_caller_find(pool, &caller) : LFX_INVALID;
-    return status == LFX_OK ? execute(pool, caller, item) : status;
+    return status == LFX_OK ? lease_or_execute(pool, caller, item) : status;
 }
 
 lfx_status lfx_execute(lfx_pool *pool, lfx_fn fn, void *arg)
@@ -233,7 +260,7 @@ lfx_status lfx_execute(lfx_pool *pool, lfx_fn fn, void *arg)
     lfx_caller *caller = LFX_LIKELY(pool && fn) ? lfx_caller_recent(pool) : NULL;
     if (LFX_UNLIKELY(!caller))
         return execute_after_lookup(pool, (lfx_item){fn, arg});
-    return execute(pool, caller, (lfx_item){fn, arg});
+    return lease_or_execute(pool, caller, (lfx_item){fn, arg});
 }
 
 lfx_status lfx_execute_task(lfx_pool *pool, lfx_task task)

@@ -13,15 +13,28 @@ int64_t lfx_next_due(const lfx_worker *worker)
                                                   : LFX_NEVER;
 }
 
+static bool has_work_to_pass_on(lfx_worker *worker)
+{
+    lfx_pool *pool = worker->pool;
+    return pool->order == LFX_ORDER_DELAY
+               ? !lfx_eventcount_alarm_covers(&pool->idle, lfx_next_due(worker))
+               : lfx_port_size(&worker->caller.port) > 0;
+}
+
 void lfx_pass_on_wakeup(lfx_worker *worker)
 {
     lfx_pool *pool = worker->pool;
     /* Pairs with the fence after an offer: we see its task, or it sees our search end. */
     if (pool->fence_after_offer)
         lfx_full_fence();
-    if (pool->order == LFX_ORDER_DELAY
-            ? !lfx_eventcount_alarm_covers(&pool->idle, lfx_next_due(worker))
-            : lfx_port_size(&worker->caller.port) > 0)
+    /* Before the queue is read: a gate that another thread closes after that could hide a task. */
+    bool may_be_leased = !lfx_gate_is_closed(&pool->idle.gate);
+    bool has_work = has_work_to_pass_on(worker);
+    if (!has_work && may_be_leased) {
+        lfx_gate_close(&pool->idle.gate);
+        has_work = has_work_to_pass_on(worker);
+    }
+    if (has_work)
         lfx_eventcount_wake_one(&pool->idle);
 }
 

@@ -28,6 +28,7 @@ static lfx_status commit_sizes(lfx_pool *pool, sizes edited)
         atomic_store(&pool->max_workers, edited.max);
         atomic_store(&pool->keep_alive_ns, edited.keep_alive_ns);
         atomic_store(&pool->core_timeout, edited.core_timeout);
+        lfx_gate_close(&pool->idle.gate); /* the next task may need a new worker */
     }
     pthread_mutex_unlock(&pool->lock);
     if (status == LFX_OK)

@@ -95,6 +95,7 @@ static shutdown_call begin_shutdown(lfx_pool *pool, lfx_state target)
     while (!lfx_has_reached(word, target) &&
            !atomic_compare_exchange_weak(&pool->word, &word, lfx_with_state(word, target)))
         continue;
+    lfx_gate_close(&pool->idle.gate); /* an offer through it is in no read section */
     pthread_mutex_unlock(&pool->lock);
     return (shutdown_call){pool, lfx_state_of(word), drains};
 }

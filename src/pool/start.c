@@ -116,6 +116,7 @@ lfx_status lfx_start_reserved_worker(lfx_pool *pool, lfx_item first)
         pool->start_failures++;
         pool->last_start_failure = status;
         lfx_decrement_workers(pool);
+        lfx_gate_close(&pool->idle.gate); /* the next task may need a new worker */
         lfx_check_worker_counts(pool);
         pthread_mutex_unlock(&pool->lock);
         lfx_wake_termination_waiters(pool);

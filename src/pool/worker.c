@@ -2,6 +2,7 @@
 #include "pool/worker.h"
 
 #include "pool/group/forker.h"
+#include "pool/leasing.h"
 #include "pool/task.h"
 #include "sync/point.h"
 
@@ -83,87 +84,105 @@ static LFX_INLINE bool may_stay(lfx_pool *pool)
     return lfx_running_with_at_most(word, atomic_load(&pool->max_workers));
 }
 
+static LFX_NOINLINE lfx_item poll_queue(lfx_worker *worker)
+{
+    lfx_pool *pool = worker->pool;
+    lfx_caller *caller = &worker->caller;
+    lfx_item item;
+    if (!lfx_port_poll(&caller->port, &item))
+        return (lfx_item){0};
+    lfx_after_poll(pool, worker);
+    if (lfx_gate_is_in_the_way(&caller->leases->polls, &pool->room, &caller->gated_polls))
+        lfx_open_gate_for_polls(pool);
+    return item;
+}
+
+/* The next task, with no wait; its `fn` is NULL if there is none. By value, to stay in registers. */
+static LFX_INLINE lfx_item next_task(lfx_pool *pool, lfx_worker *worker, lfx_leases *leases)
+{
+    lfx_item item;
+    if (LFX_UNLIKELY(!may_stay(pool)))
+        return (lfx_item){0};
+    return LFX_LIKELY(lfx_poll_leased(pool, leases, &item)) ? item : poll_queue(worker);
+}
+
+static LFX_NOINLINE lfx_item await_task(lfx_worker *worker)
+{
+    lfx_item item;
+    return lfx_wait_for_task(worker, &item) ? item : (lfx_item){0};
+}
+
 static LFX_INLINE void run_tasks(lfx_worker *worker, bool hooked)
 {
     lfx_pool *pool = worker->pool;
-    const lfx_port port = worker->caller.port;
-    bool (*const poll)(void *, void *, lfx_item *) = port.calls->poll;
+    lfx_leases *leases = worker->caller.leases;
     uint64_t sequence = 0;
     lfx_item item = worker->delivered;
-    if (!item.fn && !lfx_wait_for_task(worker, &item))
-        return;
-    for (;;) {
+    while (LFX_LIKELY(item.fn) || (item = await_task(worker)).fn) {
         sequence = run_task(worker, pool, item, sequence, hooked, false);
-        if (LFX_LIKELY(may_stay(pool) && poll(port.queue, port.thread, &item)))
-            lfx_after_poll(pool, worker);
-        else if (!lfx_wait_for_task(worker, &item))
-            return;
+        item = next_task(pool, worker, leases);
     }
 }
 
-static LFX_NOINLINE bool wait_traced(lfx_worker *worker, lfx_item *item)
+static LFX_NOINLINE lfx_item await_task_traced(lfx_worker *worker)
 {
     const lfx_tracer *tracer = &worker->caller.tracer;
     lfx_trace(tracer, LFX_IS_SPINNING);
     if (tracer->track && tracer->track->saw_backlog) /* or the depth would seem to stay */
         lfx_track_note_depth(tracer->track, lfx_port_size(&worker->caller.port));
-    bool found = lfx_wait_for_task(worker, item);
+    lfx_item item = await_task(worker);
     lfx_trace(tracer, LFX_IS_RUNNING);
-    return found;
+    return item;
 }
 
-/* One turn of the loop, with its task and its poll timed. True if the poll found the next task. */
-static LFX_NOINLINE bool take_timed_turn(lfx_worker *worker, lfx_item *item, uint64_t sequence,
-                                         bool hooked, int64_t weight)
+/* One turn of the loop, with its task and its poll timed. Returns what next_task would. */
+static LFX_NOINLINE lfx_item take_timed_turn(lfx_worker *worker, lfx_item item, uint64_t sequence,
+                                             bool hooked, int64_t weight)
 {
     lfx_pool *pool = worker->pool;
     lfx_track *track = worker->caller.tracer.track;
-    bool sampled = lfx_is_sampled(pool->config.timeline, *item);
+    bool sampled = lfx_is_sampled(pool->config.timeline, item);
     lfx_stopwatch task = lfx_stopwatch_start(track);
-    run_task(worker, pool, *item, sequence, hooked, sampled);
+    run_task(worker, pool, item, sequence, hooked, sampled);
     int64_t ended = lfx_clock_ns();
     lfx_stopwatch_add(task, ended, track, &track->tasks, weight, 1);
     if (!may_stay(pool))
-        return false;
+        return (lfx_item){0};
     lfx_stopwatch poll = lfx_stopwatch_start(track);
-    bool found = lfx_port_poll(&worker->caller.port, item);
+    bool found = lfx_poll_leased(pool, worker->caller.leases, &item) ||
+                 lfx_port_poll(&worker->caller.port, &item);
     lfx_stopwatch_add(poll, lfx_clock_ns(), track, &track->polls, weight, 1);
     lfx_track_note_depth(track, lfx_port_size(&worker->caller.port));
-    return found;
+    if (!found)
+        return (lfx_item){0};
+    lfx_after_poll(pool, worker);
+    return item;
 }
 
 /* run_tasks for a pool with a timeline. Most turns add only a count and a comparison. */
 static LFX_INLINE void run_tasks_traced(lfx_worker *worker, bool hooked)
 {
     lfx_pool *pool = worker->pool;
-    const lfx_port port = worker->caller.port;
-    bool (*const poll)(void *, void *, lfx_item *) = port.calls->poll;
+    lfx_leases *leases = worker->caller.leases;
     const lfx_timeline *timeline = pool->config.timeline;
     lfx_track *track = worker->caller.tracer.track;
     int64_t countdown = track ? 1 : INT64_MAX;
     uint64_t sequence = 0;
     lfx_item item = worker->delivered;
-    if (!item.fn && !wait_traced(worker, &item))
-        return;
-    for (;;) {
+    while (LFX_LIKELY(item.fn) || (item = await_task_traced(worker)).fn) {
         int64_t weight = 0;
         if (LFX_UNLIKELY(--countdown == 0)) {
             weight = lfx_sampler_choose(&track->turns, track);
             countdown = track->turns.countdown;
         }
-        bool found;
         if (LFX_UNLIKELY(weight)) {
-            found = take_timed_turn(worker, &item, sequence, hooked, weight);
+            item = take_timed_turn(worker, item, sequence, hooked, weight);
             sequence = LFX_RELAXED(&worker->task_sequence);
         } else {
             sequence =
                 run_task(worker, pool, item, sequence, hooked, lfx_is_sampled(timeline, item));
-            found = may_stay(pool) && poll(port.queue, port.thread, &item);
+            item = next_task(pool, worker, leases);
         }
-        if (LFX_LIKELY(found))
-            lfx_after_poll(pool, worker);
-        else if (!wait_traced(worker, &item))
-            return;
     }
 }
 
@@ -180,6 +199,7 @@ void lfx_mark_leaving(lfx_worker *worker)
 {
     LFX_INVARIANT(worker->counted);
     LFX_INVARIANT(lfx_id_is_taken(&worker->pool->worker_ids, worker->id));
+    lfx_gate_close(&worker->pool->idle.gate); /* the next task may need a new worker */
     worker->counted = false;
     worker->pool->leaving++;
     lfx_id_release(&worker->pool->worker_ids, worker->id);

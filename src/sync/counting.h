@@ -11,6 +11,7 @@
 /* Whatever declares a wrapped name comes first. */
 #include "sync/counters.h"
 #include "sync/cpu.h"
+#include "sync/sequence.h"
 
 #include <sched.h>
 #include <stdbool.h>
@@ -77,6 +78,10 @@ static inline void lfx_count_if_seq_cst(int order)
     (lfx_count_if_seq_cst(order), __c11_atomic_thread_fence(order))
 
 #define lfx_full_fence() LFX_COUNTED_LOCK(lfx_full_fence())
+#define lfx_sequence_fill(...) lfx_counted_cas(lfx_sequence_fill(__VA_ARGS__))
+#define lfx_sequence_cas(...) lfx_counted_cas(lfx_sequence_cas(__VA_ARGS__))
+#define lfx_sequence_advance(...) LFX_COUNTED_LOCK(lfx_sequence_advance(__VA_ARGS__))
+#define __atomic_compare_exchange_n(...) lfx_counted_cas(__atomic_compare_exchange_n(__VA_ARGS__))
 #define __sync_bool_compare_and_swap(...) lfx_counted_cas(__sync_bool_compare_and_swap(__VA_ARGS__))
 #define __sync_val_compare_and_swap(at, old, new)                                                  \
     __extension__({                                                                                \

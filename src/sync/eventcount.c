@@ -32,6 +32,7 @@ static inline bool wake_is_under_way(uint64_t waiters)
 
 void lfx_eventcount_init(lfx_eventcount *events)
 {
+    events->gate = (lfx_permit){0};
     atomic_init(&events->waiters, 0);
     atomic_init(&events->epoch, 0);
     atomic_init(&events->alarm, LFX_NEVER);
@@ -113,6 +114,8 @@ void lfx_eventcount_prepare_wait(lfx_eventcount_entry *entry)
     change_role(entry, LFX_EVENTCOUNT_SLEEPER);
     /* The poll that follows may use weaker loads; this pairs with the publisher's fence. */
     lfx_full_fence();
+    if (!lfx_gate_is_closed(&entry->events->gate) && lfx_eventcount_needs_wake(entry->events))
+        lfx_gate_close(&entry->events->gate);
 }
 
 /* Passes as relaxed: as in lfx_eventcount_alarm_covers. */

@@ -16,12 +16,17 @@
  * A wake costs the waker a system call, so a publisher makes none while there is a searcher or a
  * wake is under way. The searcher, or the thread being woken, will poll again and must then wake
  * the next: hence the waiter's last line. So a frozen searcher or waker delays the sleepers.
+ *
+ * A publisher that writes through `gate` (permit.h) needs neither the fence nor the notify. The gate
+ * may be opened while no wake is needed. The last searcher closes it: in prepare_wait, or else after
+ * leaving, if it then wakes nobody.
  */
 #ifndef LFX_SYNC_EVENTCOUNT_H
 #define LFX_SYNC_EVENTCOUNT_H
 
 #include "sync/cpu.h"
 #include "sync/futex.h"
+#include "sync/permit.h"
 
 #include <stdalign.h>
 #include <stdbool.h>
@@ -33,6 +38,7 @@
 #define LFX_EVENTCOUNT_WAKING (UINT64_C(1) << 63)
 
 typedef struct lfx_eventcount {
+    alignas(LFX_LINE) lfx_permit gate;
     alignas(LFX_LINE) _Atomic uint64_t waiters;
     alignas(LFX_LINE) _Atomic uint32_t epoch; /* the futex word; every wake changes it */
     _Atomic int64_t alarm;                    /* the earliest `due`; one sleeper wakes by it */

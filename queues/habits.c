@@ -1,0 +1,172 @@
+#include "habits.h"
+
+#include "common.h"
+#include "sync/clock.h"
+
+/* Set these with -D. */
+#ifndef LFX_LEASE_PAYS_AFTER
+/* Periods of `lease_calls`. By default 1,024 calls, which save what two system calls cost. */
+#define LFX_LEASE_PAYS_AFTER 8
+#endif
+#ifndef LFX_LONGEST_PERIOD
+/* Likewise. Where no lease pays, one is then tried in 65,536 calls: under 1% of their time. */
+#define LFX_LONGEST_PERIOD 512
+#endif
+
+enum {
+    GAPS_TIMED = 2, /* a task that submits a task has a long gap and a short one */
+    /* A thread is slow above 0. At either limit, one stray timing does not change that. */
+    LEAST_SLOWNESS = -1,
+    MOST_SLOWNESS = 2,
+};
+
+void lfx_end_init(lfx_end *end, int64_t *lease_options, const int64_t *backoff_options,
+                  uint64_t (*read_position)(void *thread))
+{
+    lease_options[0] = end->leases = lease_options[0] && lfx_can_lease();
+    end->lease_calls = (unsigned)lease_options[1];
+    end->lease_call_ns = lease_options[2];
+    end->backoff = lfx_backoff_from(backoff_options);
+    end->read_position = read_position;
+}
+
+void lfx_habit_init(lfx_habit *habit, lfx_end *end, lfx_tempo *tempo, void *thread)
+{
+    *habit = (lfx_habit){
+        .calls_left = 1, .period = end->lease_calls, .end = end, .tempo = tempo, .thread = thread};
+}
+
+static bool prefers_tickets(const lfx_habit *habit)
+{
+    return habit->end->tickets && (habit->tempo->slowness > 0 || !habit->end->backoff.limit_ns);
+}
+
+static void time_gaps(const lfx_habit *habit)
+{
+    lfx_tempo *tempo = habit->tempo;
+    if (tempo->gaps_left || !habit->end->tickets || !habit->end->backoff.limit_ns)
+        return;
+    tempo->gaps_left = GAPS_TIMED;
+    tempo->left_at = tempo->longest_gap_ns = 0;
+}
+
+void lfx_habit_begin_call(lfx_habit *habit)
+{
+    lfx_tempo *tempo = habit->tempo;
+    if (!tempo->gaps_left || !tempo->left_at)
+        return;
+    int64_t gap_ns = lfx_clock_ns() - tempo->left_at;
+    if (gap_ns > tempo->longest_gap_ns)
+        tempo->longest_gap_ns = gap_ns;
+    if (--tempo->gaps_left > 0)
+        return;
+    if (tempo->longest_gap_ns > habit->end->backoff.call_ns)
+        tempo->slowness += tempo->slowness < MOST_SLOWNESS;
+    else
+        tempo->slowness -= tempo->slowness > LEAST_SLOWNESS;
+}
+
+static void take_lease(lfx_habit *habit, uint64_t position)
+{
+    uint64_t token = lfx_permit_take(&habit->end->permit);
+    if (!token)
+        return;
+    lfx_tally(&habit->end->leases_taken);
+    habit->token = token;
+    habit->calls_left = 1; /* so no call is routine, and each renews the lease */
+    habit->position = position;
+    habit->takes_tickets = false;
+    /* Calls under a lease are not seen here, and would pass for a gap. */
+    *habit->tempo = (lfx_tempo){.slowness = LEAST_SLOWNESS};
+}
+
+static void review(lfx_habit *habit, uint64_t position)
+{
+    const lfx_end *end = habit->end;
+    int64_t now = lfx_clock_ns();
+    bool alone = position - habit->position == habit->period;
+    bool quick = now - habit->reviewed_at <= end->lease_call_ns * habit->period;
+    habit->calls_left = habit->period;
+    habit->position = position;
+    habit->reviewed_at = now;
+    habit->takes_tickets &= !alone && prefers_tickets(habit);
+    if (habit->takes_tickets)
+        time_gaps(habit);
+    else if (alone && quick && end->leases)
+        take_lease(habit, position);
+}
+
+void lfx_habit_succeeded(lfx_habit *habit, uint64_t position)
+{
+    if (!lfx_habit_holds(habit) && --habit->calls_left == 0)
+        review(habit, position);
+    if (habit->tempo->gaps_left) {
+        /* A gap includes one reading of the clock, so add what one takes. */
+        int64_t before = lfx_clock_ns();
+        habit->tempo->left_at = 2 * lfx_clock_ns() - before;
+    }
+}
+
+/* A lease that ended too soon doubles the run of calls that the next one needs. */
+static void note_revocation(lfx_habit *habit, uint64_t position)
+{
+    unsigned shortest = habit->end->lease_calls;
+    habit->last_lease_paid =
+        lfx_lead(position, habit->position) >= (int64_t)shortest * LFX_LEASE_PAYS_AFTER;
+    if (habit->last_lease_paid)
+        habit->period = shortest;
+    else if (habit->period < shortest * LFX_LONGEST_PERIOD)
+        habit->period *= 2;
+    habit->token = 0; /* out of date, as the permit has changed */
+    habit->calls_left = 1;
+    habit->reviewed_at = 0;
+}
+
+void lfx_habit_insist(lfx_habit *habit, uint64_t position)
+{
+    lfx_end *end = habit->end;
+    uint64_t word = lfx_permit_read(&end->permit);
+    if (word == habit->token)
+        return;
+    if (lfx_habit_holds(habit))
+        note_revocation(habit, position);
+    if (lfx_permit_state(word) == LFX_HELD)
+        lfx_tally(&end->revocations);
+    habit->token = lfx_permit_share(&end->permit);
+}
+
+static void back_off(const lfx_habit *habit)
+{
+    const lfx_end *end = habit->end;
+    if (end->backoff.limit_ns)
+        lfx_backoff(&end->backoff, end->read_position(habit->thread), end->read_position,
+                    habit->thread);
+}
+
+void lfx_habit_failed(lfx_habit *habit, lfx_attempts *attempts, uint64_t position)
+{
+    uint64_t word = lfx_permit_read(&habit->end->permit);
+    if (word == habit->token) {
+        if (lfx_habit_holds(habit)) /* it was only preempted */
+            return;
+        time_gaps(habit);
+        habit->takes_tickets = prefers_tickets(habit);
+        if (!habit->takes_tickets)
+            back_off(habit);
+        return;
+    }
+    if (lfx_habit_holds(habit))
+        note_revocation(habit, position);
+    if (lfx_permit_state(word) != LFX_SHARED && !attempts->gave_way) {
+        attempts->gave_way = true;
+        back_off(habit);
+    } else if (lfx_permit_state(word) == LFX_HELD && habit->last_lease_paid &&
+               !attempts->took_over) {
+        /* Once in a call, or two rivals could take it from each other for ever. */
+        attempts->took_over = true;
+        lfx_tally(&habit->end->revocations);
+        take_lease(habit, position);
+    } else {
+        lfx_habit_insist(habit, position);
+    }
+}
