@@ -143,6 +143,19 @@ static void back_off(const lfx_habit *habit)
                     habit->thread);
 }
 
+/* Backs off again and again, for as long as the holder stays quick and the tenure lasts. */
+static void give_way(const lfx_habit *habit)
+{
+    const lfx_end *end = habit->end;
+    int64_t began = lfx_clock_ns(), now = began;
+    for (bool is_quick = end->backoff.limit_ns > 0; is_quick;) {
+        int64_t before = now;
+        back_off(habit);
+        now = lfx_clock_ns();
+        is_quick = now - before >= end->backoff.limit_ns && now - began < end->tenure_ns;
+    }
+}
+
 void lfx_habit_failed(lfx_habit *habit, lfx_attempts *attempts, uint64_t position)
 {
     uint64_t word = lfx_permit_read(&habit->end->permit);
@@ -155,11 +168,15 @@ void lfx_habit_failed(lfx_habit *habit, lfx_attempts *attempts, uint64_t positio
             back_off(habit);
         return;
     }
-    if (lfx_habit_holds(habit))
+    if (lfx_habit_holds(habit)) {
         note_revocation(habit, position);
+        /* Its successor may need the other end too, and would look idle while it takes that. */
+        if (habit->last_lease_paid && lfx_permit_state(word) != LFX_SHARED)
+            lfx_busy_wait(habit->end->backoff.limit_ns / 2);
+    }
     if (lfx_permit_state(word) != LFX_SHARED && !attempts->gave_way) {
         attempts->gave_way = true;
-        back_off(habit);
+        give_way(habit);
     } else if (lfx_permit_state(word) == LFX_HELD && habit->last_lease_paid &&
                !attempts->took_over) {
         /* Once in a call, or two rivals could take it from each other for ever. */

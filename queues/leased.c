@@ -49,7 +49,8 @@ enum {
     OPTION_PRIVATE_THREADS,
     OPTION_BACKOFF,
     OPTION_LEASE = OPTION_BACKOFF + LFX_BACKOFF_OPTION_COUNT,
-    OPTION_TICKETS = OPTION_LEASE + LFX_LEASE_OPTION_COUNT,
+    OPTION_TENURE = OPTION_LEASE + LFX_LEASE_OPTION_COUNT,
+    OPTION_TICKETS,
     OPTION_PATIENCE,
 };
 
@@ -59,6 +60,7 @@ static const lfx_queue_option options[] = {
     [OPTION_PRIVATE_THREADS] = LFX_PRIVATE_THREADS_OPTION,
     [OPTION_BACKOFF] = LFX_BACKOFF_OPTIONS(LFX_CAS_BACKOFF_NS),
     [OPTION_LEASE] = LFX_LEASE_OPTIONS,
+    [OPTION_TENURE] = {"tenure_ns", "how long a poll goes on backing off from a quick holder", 250000, 0, 100000000, NULL},
     [OPTION_TICKETS] = {"tickets", "in a crowd, draw slots by fetch-and-add", 1, 0, 1, lfx_off_on},
     [OPTION_PATIENCE] = LFX_PATIENCE_OPTION,
     {0},
@@ -601,6 +603,7 @@ static lfx_status leased_create(const lfx_queue_setup *setup, void **made)
     queue->start = (uint64_t)option[OPTION_CURSOR];
     lfx_end_init(&queue->head, &option[OPTION_LEASE], &option[OPTION_BACKOFF], find_head);
     lfx_end_init(&queue->tail, &option[OPTION_LEASE], &option[OPTION_BACKOFF], find_tail);
+    queue->head.tenure_ns = option[OPTION_TENURE];
     queue->head.tickets = option[OPTION_TICKETS];
     queue->tail.tickets = option[OPTION_TICKETS] && !bounded;
 

@@ -131,6 +131,12 @@ lfx_caller *lfx_caller_existing(const lfx_pool *pool)
     return lfx_self.callers ? lfx_caller_table_find(lfx_self.callers, pool) : NULL;
 }
 
+void lfx_caller_make_recent(const lfx_pool *pool, lfx_caller *caller)
+{
+    lfx_self.recent = caller;
+    lfx_self.recent_leases = pool->detours ? &lfx_no_leases : caller->leases;
+}
+
 lfx_status lfx_caller_find(lfx_pool *pool, lfx_caller **caller)
 {
     if (!pool)
@@ -145,7 +151,7 @@ lfx_status lfx_caller_find(lfx_pool *pool, lfx_caller **caller)
         if (status != LFX_OK)
             return status;
     }
-    lfx_self.recent = *caller;
+    lfx_caller_make_recent(pool, *caller);
     return LFX_OK;
 }
 

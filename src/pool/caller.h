@@ -8,7 +8,6 @@
 /* One thread's record for one pool. It lasts until the thread ends or the pool is destroyed. */
 struct lfx_caller {
     lfx_pool *_Atomic pool; /* NULL once the pool is gone */
-    lfx_leases *plain_leases; /* `leases`, or empty ones if the pool detours */
     lfx_leases *leases;       /* its handle's, or empty ones; see leasing.h */
     unsigned gated_offers, gated_polls; /* calls that a closed gate has kept off a lease */
     lfx_port port;
@@ -33,6 +32,7 @@ typedef struct lfx_pool_call {
 
 typedef struct lfx_thread {
     lfx_caller *recent;                 /* the record that it used last */
+    lfx_leases *recent_leases;          /* its leases, one load nearer; none if its pool detours */
     struct lfx_caller_table *callers;   /* one for each pool that it has submitted to */
     lfx_worker *worker;                 /* NULL unless this thread is one */
     lfx_forker *forker;                 /* that worker's, if it has one */
@@ -52,6 +52,8 @@ lfx_caller *lfx_caller_existing(const lfx_pool *pool);
 
 /* Finds or makes this thread's record. */
 lfx_status lfx_caller_find(lfx_pool *pool, lfx_caller **caller);
+
+void lfx_caller_make_recent(const lfx_pool *pool, lfx_caller *caller);
 
 /* This thread's record if `pool` is the last that it used, else NULL. `pool` is not NULL. */
 static LFX_INLINE lfx_caller *lfx_caller_recent(const lfx_pool *pool)

@@ -241,9 +241,10 @@ static LFX_NOINLINE lfx_status execute(lfx_pool *pool, lfx_fn fn, void *arg, lfx
     return LFX_OK;
 }
 
+/* `caller` is the recent one. */
 static LFX_INLINE lfx_status lease_or_execute(lfx_pool *pool, lfx_caller *caller, lfx_item item)
 {
-    return LFX_LIKELY(submit_leased(pool, caller, caller->plain_leases, item))
+    return LFX_LIKELY(submit_leased(pool, caller, lfx_self.recent_leases, item))
                ? LFX_OK
                : execute(pool, item.fn, item.arg, caller);
 }

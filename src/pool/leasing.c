@@ -1,6 +1,6 @@
 #include "pool/leasing.h"
 
-static lfx_leases no_leases; /* never written, since neither has a slot */
+lfx_leases lfx_no_leases;
 
 void lfx_find_leases(const lfx_pool *pool, lfx_caller *caller)
 {
@@ -10,8 +10,7 @@ void lfx_find_leases(const lfx_pool *pool, lfx_caller *caller)
     bool usable = leasing && leasing->offer == calls->offer && leasing->poll == calls->poll &&
                   caller->port.thread && !pool->keyed && pool->order != LFX_ORDER_HANDOFF;
     caller->leases =
-        usable ? (lfx_leases *)((char *)caller->port.thread + leasing->offset) : &no_leases;
-    caller->plain_leases = pool->detours ? &no_leases : caller->leases;
+        usable ? (lfx_leases *)((char *)caller->port.thread + leasing->offset) : &lfx_no_leases;
 }
 
 void lfx_open_gate_for_offers(lfx_pool *pool)

@@ -20,7 +20,10 @@
 #define LFX_CALLS_TO_OPEN_GATE 128
 #endif
 
-/* Sets the two pointers to leases in a caller that has its port. */
+/* Never written, since neither has a slot. */
+extern lfx_leases lfx_no_leases __attribute__((visibility("hidden")));
+
+/* Sets `leases` in a caller that has its port. */
 void lfx_find_leases(const lfx_pool *pool, lfx_caller *caller);
 
 static LFX_INLINE bool lfx_offer_leased(lfx_pool *pool, lfx_leases *leases, lfx_item item)

@@ -86,7 +86,7 @@ static bool wait_from_outside(lfx_forker *forker, lfx_caller *caller, lfx_group 
     LFX_SUBMITTING(caller);
     lfx_offer_all_held(); /* this thread may be another pool's worker */
     if (LFX_TRACED(caller->tracer.track))
-        lfx_self.recent = caller; /* which is how its sleep finds the track */
+        lfx_caller_make_recent(forker->pool, caller); /* which is how its sleep finds the track */
     if (!await_from_outside(forker, caller, group, deadline, true))
         return false;
     if (!lfx_group_has_pending(group))
