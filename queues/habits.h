@@ -1,6 +1,7 @@
 /*
  * How a thread of `leased` chooses between a lease, a CAS and a ticket, from what it observes.
- * This is policy only: the queue is correct whatever is chosen here. docs/leases.md has the reasons.
+ * This is policy only: the queue is correct whatever is chosen here. docs/leases.md has the
+ * reasons.
  *
  * - A thread that has made a run of quick calls, with nobody else's between them, takes a lease.
  * - After a lost race, a thread whose own calls follow each other closely backs off, since one such

@@ -60,7 +60,8 @@ static const lfx_queue_option options[] = {
     [OPTION_PRIVATE_THREADS] = LFX_PRIVATE_THREADS_OPTION,
     [OPTION_BACKOFF] = LFX_BACKOFF_OPTIONS(LFX_CAS_BACKOFF_NS),
     [OPTION_LEASE] = LFX_LEASE_OPTIONS,
-    [OPTION_TENURE] = {"tenure_ns", "how long a poll goes on backing off from a quick holder", 250000, 0, 100000000, NULL},
+    [OPTION_TENURE] = {"tenure_ns", "how long a poll goes on backing off from a quick holder",
+                       250000, 0, 100000000, NULL},
     [OPTION_TICKETS] = {"tickets", "in a crowd, draw slots by fetch-and-add", 1, 0, 1, lfx_off_on},
     [OPTION_PATIENCE] = LFX_PATIENCE_OPTION,
     {0},
@@ -492,7 +493,8 @@ static LFX_NOINLINE bool poll_slowly(leased *queue, leased_thread *self, lfx_ite
             uint64_t position = find_head(self);
             index = position - self->head->base;
             is_filled = index < self->slots && (*item = read_slot(slot_at(self->head, index))).fn;
-            if (index == self->slots || (!is_filled && atomic_load(&self->head->tickets) <= index)) {
+            if (index == self->slots ||
+                (!is_filled && atomic_load(&self->head->tickets) <= index)) {
                 lfx_habit_found_nothing(habit);
                 return false;
             }
@@ -636,7 +638,8 @@ static void leased_read_counters(void *state, uint64_t *totals)
     leased *queue = state;
     totals[0] = lfx_read_tally(&queue->segments_taken);
     totals[1] = lfx_read_tally(&queue->segments_lost);
-    totals[2] = lfx_read_tally(&queue->head.leases_taken) + lfx_read_tally(&queue->tail.leases_taken);
+    totals[2] =
+        lfx_read_tally(&queue->head.leases_taken) + lfx_read_tally(&queue->tail.leases_taken);
     totals[3] = lfx_read_tally(&queue->head.revocations) + lfx_read_tally(&queue->tail.revocations);
     totals[4] = lfx_read_tally(&queue->slots_skipped);
 }

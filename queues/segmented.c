@@ -363,7 +363,8 @@ static lfx_status segmented_create(const lfx_queue_setup *setup, void **made)
     uint64_t start = (uint64_t)setup->options[OPTION_CURSOR];
     lfx_segment *first = NULL;
     unsigned private_threads = lfx_private_threads(&setup->options[OPTION_PRIVATE_THREADS]);
-    if (lfx_segments_init(&queue->segments, &setup->options[OPTION_SEGMENT], setup->capacity, private_threads))
+    if (lfx_segments_init(&queue->segments, &setup->options[OPTION_SEGMENT], setup->capacity,
+                          private_threads))
         first = lfx_segments_take(&queue->segments, NULL, start);
     atomic_init(&queue->head, start);
     atomic_init(&queue->head_segment, first);

@@ -18,7 +18,7 @@ typedef struct lfx_segment {
     struct lfx_segment *_Atomic next;
     struct lfx_segment *_Atomic next_spare;
     alignas(LFX_LINE) _Atomic size_t filled_hint; /* `segmented`: every slot below this is filled */
-    _Atomic size_t tickets;             /* `leased`: the next slot for an offer to draw; 0 if none do */
+    _Atomic size_t tickets; /* `leased`: the next slot for an offer to draw; 0 if none do */
     alignas(LFX_LINE) lfx_item *cursor; /* `leased`: the first slot that no poll has claimed */
     alignas(LFX_LINE) lfx_slot slots[];
 } lfx_segment;

@@ -13,13 +13,26 @@ static const struct {
     const char *name;
     int64_t values[OPTION_VARIANTS - 1];
 } small_values[] = {
-    {"segment", {2, 1, 4}},       {"batch", {2, 1, 2}},           {"run", {2, 2, 4}},
-    {"spare", {1, 0, KEPT}},      {"spare_kib", {KEPT, 0, KEPT}}, {"private_threads", {KEPT, 1, 2}},
-    {"cursor", {KEPT, KEPT, -2}}, {"patience", {1, 0, 2}},        {"put_tries", {1, 0, 0}},
-    {"take_tries", {1, 0, 1}},    {"help_delay", {1, 1, 2}},      {"redraws", {1, 0, 2}},
-    {"heaps", {2, 2, 3}},         {"lock_tries", {0, 0, 1}},      {"spins", {1, 0, 1}},
-    {"spin_ns", {0, 0, 1000}},    {"rest_ns", {0, 0, KEPT}},      {"backoff_ns", {0, 0, 1000}},
-    {"lease_calls", {1, KEPT, 1}}, {"lease_call_ns", {1000000000, KEPT, 1000000000}},
+    {"segment", {2, 1, 4}},
+    {"batch", {2, 1, 2}},
+    {"run", {2, 2, 4}},
+    {"spare", {1, 0, KEPT}},
+    {"spare_kib", {KEPT, 0, KEPT}},
+    {"private_threads", {KEPT, 1, 2}},
+    {"cursor", {KEPT, KEPT, -2}},
+    {"patience", {1, 0, 2}},
+    {"put_tries", {1, 0, 0}},
+    {"take_tries", {1, 0, 1}},
+    {"help_delay", {1, 1, 2}},
+    {"redraws", {1, 0, 2}},
+    {"heaps", {2, 2, 3}},
+    {"lock_tries", {0, 0, 1}},
+    {"spins", {1, 0, 1}},
+    {"spin_ns", {0, 0, 1000}},
+    {"rest_ns", {0, 0, KEPT}},
+    {"backoff_ns", {0, 0, 1000}},
+    {"lease_calls", {1, KEPT, 1}},
+    {"lease_call_ns", {1000000000, KEPT, 1000000000}},
 };
 
 static char variants[OPTION_VARIANTS][2048];

@@ -30,8 +30,9 @@ typedef struct lfx_permit {
 typedef struct lfx_lease {
     lfx_item *next, *end;
     const lfx_permit *permit;
-    uint64_t token;    /* from lfx_permit_take */
-    lfx_item **cursor; /* polls only: the word that tells other threads of the first slot not taken */
+    uint64_t token; /* from lfx_permit_take */
+    lfx_item *
+        *cursor; /* polls only: the word that tells other threads of the first slot not taken */
 } lfx_lease;
 
 /*
@@ -62,7 +63,8 @@ LFX_API uint64_t lfx_permit_share(lfx_permit *permit);
 /* The holder shares the permit again, with no system call. Does nothing if it was revoked. */
 LFX_API void lfx_permit_give_back(lfx_permit *permit, uint64_t token);
 
-/* A seq_cst CAS on a cursor. Also false if the permit has changed, and now and then for no cause. */
+/* A seq_cst CAS on a cursor. Also false if the permit has changed, and now and then for no cause.
+ */
 LFX_API bool lfx_permit_cas(const lfx_permit *permit, uint64_t token, lfx_item **cursor,
                             lfx_item *expected, lfx_item *desired);
 
@@ -72,7 +74,8 @@ LFX_API bool lfx_permit_fill(const lfx_permit *permit, uint64_t token, lfx_item 
 
 /*
  * Stores `item` in `*next`, whole and with release, and then fences. That store must be all that an
- * offer takes. False, with no effect, if the run is used up or revoked, or the thread was preempted.
+ * offer takes. False, with no effect, if the run is used up or revoked, or the thread was
+ * preempted.
  */
 LFX_API bool lfx_lease_offer(lfx_lease *lease, lfx_item item);
 

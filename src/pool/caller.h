@@ -7,8 +7,8 @@
 
 /* One thread's record for one pool. It lasts until the thread ends or the pool is destroyed. */
 struct lfx_caller {
-    lfx_pool *_Atomic pool; /* NULL once the pool is gone */
-    lfx_leases *leases;       /* its handle's, or empty ones; see leasing.h */
+    lfx_pool *_Atomic pool;             /* NULL once the pool is gone */
+    lfx_leases *leases;                 /* its handle's, or empty ones; see leasing.h */
     unsigned gated_offers, gated_polls; /* calls that a closed gate has kept off a lease */
     lfx_port port;
     _Atomic unsigned depth; /* submissions in progress; only its own thread writes it */

@@ -67,7 +67,9 @@ static lfx_status timed_offer(lfx_pool *pool, lfx_caller *caller, lfx_sample *sa
 {
     lfx_stopwatch watch = lfx_stopwatch_start(sample->submitter);
     lfx_item item = lfx_item_of_sample(sample);
-    lfx_status status = lfx_offer_leased(pool, caller->leases, item) ? LFX_OK : lfx_port_offer(&caller->port, item, key);
+    lfx_status status = lfx_offer_leased(pool, caller->leases, item)
+                            ? LFX_OK
+                            : lfx_port_offer(&caller->port, item, key);
     if (status == LFX_OK)
         lfx_sample_queued(sample, watch, lfx_clock_ns(), 1);
     return status;
@@ -215,7 +217,8 @@ static LFX_INLINE bool passes_unsampled(const lfx_pool *pool, lfx_caller *caller
     return true;
 }
 
-static LFX_INLINE bool submit_leased(lfx_pool *pool, lfx_caller *caller, lfx_leases *leases, lfx_item item)
+static LFX_INLINE bool submit_leased(lfx_pool *pool, lfx_caller *caller, lfx_leases *leases,
+                                     lfx_item item)
 {
     if (!lfx_offer_leased(pool, leases, item))
         return false;

@@ -37,7 +37,8 @@ static LFX_INLINE bool lfx_poll_leased(lfx_pool *pool, lfx_leases *leases, lfx_i
 }
 
 /* Call after going the long way. True if it is time to try one of the two below. */
-static LFX_INLINE bool lfx_gate_is_in_the_way(const lfx_lease *lease, const lfx_eventcount *events, unsigned *calls)
+static LFX_INLINE bool lfx_gate_is_in_the_way(const lfx_lease *lease, const lfx_eventcount *events,
+                                              unsigned *calls)
 {
     if (!lfx_lease_has_slots(lease) || !lfx_gate_is_closed(&events->gate) ||
         ++*calls < LFX_CALLS_TO_OPEN_GATE)

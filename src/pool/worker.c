@@ -97,7 +97,8 @@ static LFX_NOINLINE lfx_item poll_queue(lfx_worker *worker)
     return item;
 }
 
-/* The next task, with no wait; its `fn` is NULL if there is none. By value, to stay in registers. */
+/* The next task, with no wait; its `fn` is NULL if there is none. By value, to stay in registers.
+ */
 static LFX_INLINE lfx_item next_task(lfx_pool *pool, lfx_worker *worker, lfx_leases *leases)
 {
     lfx_item item;

@@ -17,9 +17,9 @@
  * wake is under way. The searcher, or the thread being woken, will poll again and must then wake
  * the next: hence the waiter's last line. So a frozen searcher or waker delays the sleepers.
  *
- * A publisher that writes through `gate` (permit.h) needs neither the fence nor the notify. The gate
- * may be opened while no wake is needed. The last searcher closes it: in prepare_wait, or else after
- * leaving, if it then wakes nobody.
+ * A publisher that writes through `gate` (permit.h) needs neither the fence nor the notify. The
+ * gate may be opened while no wake is needed. The last searcher closes it: in prepare_wait, or else
+ * after leaving, if it then wakes nobody.
  */
 #ifndef LFX_SYNC_EVENTCOUNT_H
 #define LFX_SYNC_EVENTCOUNT_H

@@ -39,7 +39,8 @@ static LFX_INLINE bool lfx_lease_offer_through(lfx_lease *lease, const lfx_permi
     if (LFX_UNLIKELY(!lfx_lease_has_slots(lease)))
         return false;
     lfx_item *slot = lease->next;
-    if (LFX_LIKELY(lfx_sequence_store_item(lease->permit, lease->token, gate, &lease->next, slot, item)))
+    if (LFX_LIKELY(
+            lfx_sequence_store_item(lease->permit, lease->token, gate, &lease->next, slot, item)))
         return true;
     lease->next = slot;
     return false;

@@ -5,8 +5,8 @@
 #define LFX_HAS_SEQUENCES 0
 
 static LFX_INLINE bool lfx_sequence_store_item(const lfx_permit *permit, uint64_t token,
-                                               const lfx_permit *gate, lfx_item **next, lfx_item *slot,
-                                               lfx_item item)
+                                               const lfx_permit *gate, lfx_item **next,
+                                               lfx_item *slot, lfx_item item)
 {
     (void)permit, (void)token, (void)gate, (void)next, (void)slot, (void)item;
     return false;

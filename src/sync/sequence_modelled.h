@@ -20,8 +20,8 @@ static LFX_INLINE bool lfx_sequence_passes(const lfx_permit *permit, const lfx_p
 }
 
 static LFX_INLINE bool lfx_sequence_store_item(const lfx_permit *permit, uint64_t token,
-                                               const lfx_permit *gate, lfx_item **next, lfx_item *slot,
-                                               lfx_item item)
+                                               const lfx_permit *gate, lfx_item **next,
+                                               lfx_item *slot, lfx_item item)
 {
     *next = slot + 1;
     return lfx_sequence_begin(permit, token) && lfx_sequence_passes(permit, gate) &&

@@ -30,17 +30,18 @@ extern ptrdiff_t lfx_sequence_offset __attribute__((visibility("hidden")));
 #define LFX_GATE_INPUTS [held] "i"(LFX_HELD), [gate] "m"(gate->word)
 
 /*
- * A release store, which with AVX is never torn. It also needs `gate` to be held, by anyone. Whether
- * or not it commits, it first points `*next` at the following slot.
+ * A release store, which with AVX is never torn. It also needs `gate` to be held, by anyone.
+ * Whether or not it commits, it first points `*next` at the following slot.
  */
 static LFX_INLINE bool lfx_sequence_store_item(const lfx_permit *permit, uint64_t token,
-                                               const lfx_permit *gate, lfx_item **next, lfx_item *slot,
-                                               lfx_item item)
+                                               const lfx_permit *gate, lfx_item **next,
+                                               lfx_item *slot, lfx_item item)
 {
     bool committed;
     uintptr_t scratch;
     __m128i whole = _mm_set_epi64x((long long)(uintptr_t)item.arg, (long long)(uintptr_t)item.fn);
-    __asm__ volatile("leaq 16(%[slot]), %[scratch]\n movq %[scratch], %[next]\n" LFX_SEQUENCE(LFX_IF_GATE_IS_HELD "movdqa %[whole], (%[slot])")
+    __asm__ volatile("leaq 16(%[slot]), %[scratch]\n movq %[scratch], %[next]\n" LFX_SEQUENCE(
+                         LFX_IF_GATE_IS_HELD "movdqa %[whole], (%[slot])")
                      : "=@ccz"(committed), [scratch] "=&r"(scratch), [next] "=m"(*next)
                      : LFX_SEQUENCE_INPUTS, LFX_GATE_INPUTS, [slot] "r"(slot), [whole] "x"(whole)
                      : "memory");
