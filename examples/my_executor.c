@@ -1,6 +1,6 @@
 /*
  * An executor plug-in to start from: threads that pop their tasks from a stack under a mutex.
- *     cc -O2 -frecord-gcc-switches -shared -fPIC $(pkg-config --cflags lfx) my_executor.c -o my.so
+ *     lfx bench --executor ./my_executor.c --producers 2 --workers 2
  */
 #include <lfx/bench.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /*
  * A queue plug-in to start from: a ring of single words under a mutex.
  *
- *     cc -O2 -frecord-gcc-switches -shared -fPIC $(pkg-config --cflags lfx) my_queue.c -o mine.so
- *     lfx check ./mine.so
+ *     lfx check ./my_queue.c
+ *     lfx bench --executor ./my_queue.c --producers 2 --workers 2
  */
 #include <lfx/queue.h>
 

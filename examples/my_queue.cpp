@@ -2,9 +2,7 @@
  * A queue plug-in in C++, with a thread handle and an option: deques under mutexes, one of which
  * takes each thread's offers.
  *
- *     c++ -std=c++17 -O2 -frecord-gcc-switches -shared -fPIC \
- *         $(pkg-config --cflags lfx) my_queue.cpp -o sharded.so
- *     lfx check ./sharded.so --option shards=8
+ *     lfx check ./my_queue.cpp --option shards=8
  *
  * lfx is C, so no exception may leave these functions.
  */

@@ -1,9 +1,7 @@
 /*
  * A workload plug-in to start from: each task looks for primes among `span` numbers.
  *
- *     cc -O2 -frecord-gcc-switches -shared -fPIC \
- *         $(pkg-config --cflags lfx) my_workload.c -o primes.so
- *     lfx bench --workload ./primes.so --span 64 --workers 2
+ *     lfx bench --workload ./my_workload.c --span 64 --workers 2
  */
 #include <lfx/bench.h>
 

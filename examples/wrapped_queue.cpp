@@ -2,9 +2,7 @@
  * A C++ class made into a plug-in by <lfx/queue.hpp>. The class knows nothing of lfx, and would
  * usually come from a header; the plug-in is the last statement.
  *
- *     c++ -std=c++17 -O2 -frecord-gcc-switches -shared -fPIC \
- *         $(pkg-config --cflags lfx) wrapped_queue.cpp -o wrapped.so
- *     lfx check ./wrapped.so
+ *     lfx check ./wrapped_queue.cpp
  */
 #include <lfx/queue.hpp>
 

@@ -7,7 +7,7 @@
  *     const lfx_queue lfx_queue_plugin =
  *         lfx::wrap<my_ring<lfx_item>>("my-ring", "a ring of my own").lock_free();
  *
- * docs/adapters.md lists the other members that are used if the class has them.
+ * docs/adding-a-queue.md lists the other members that are used if the class has them.
  */
 #ifndef LFX_QUEUE_HPP
 #define LFX_QUEUE_HPP

@@ -42,3 +42,11 @@ def test_every_link_has_its_file_and_its_heading():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {path}#{anchor}")
     assert broken == []
+
+
+def test_the_front_lists_every_page():
+    front = ROOT / "docs/README.md"
+    unlisted = [
+        page.name for page in front.parent.glob("*.md") if f"({page.name})" not in front.read_text()
+    ]
+    assert unlisted == [front.name]
