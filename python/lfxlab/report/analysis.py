@@ -1,6 +1,6 @@
 """Every comparison in a study: with the baseline, the runner-up, the best peer and the rest."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from lfxlab import stats
@@ -134,8 +134,16 @@ def _match(cell: Cell, rival: Cell) -> Match:
     return Match(cell, rival, cell.contrast(rival, cell.primary))
 
 
-def _against_best(cell: Cell, rivals: Sequence[Cell]) -> Match:
-    contrasts = [cell.contrast(rival, cell.primary) for rival in rivals]
+def against_best(
+    cell: Cell,
+    rivals: Sequence[Cell],
+    contrast_with: Callable[[Cell], stats.Contrast | None] | None = None,
+) -> Match:
+    """`rivals` come best first. The contrast is on the primary metric, unless another is given."""
+    contrasts = [
+        contrast_with(rival) if contrast_with else cell.contrast(rival, cell.primary)
+        for rival in rivals
+    ]
     shared = [contrast for contrast in contrasts if contrast]
     if len(shared) < len(rivals):
         # Some rival never ran beside this cell, so no test can cover them all.
@@ -179,7 +187,7 @@ def _against_peers(cell: Cell | None, group: Group) -> Match | None:
     if not cell or cell.system.simulation:
         return None
     peers = [peer for peer in group.peers if peer.catalog_name != cell.catalog_name]
-    return _against_best(cell, peers) if peers else None
+    return against_best(cell, peers) if peers else None
 
 
 def _group(group_id: str, cells: list[Cell], varying: list[str], subject: str | None) -> Group:
@@ -195,12 +203,12 @@ def _group(group_id: str, cells: list[Cell], varying: list[str], subject: str | 
         group.to_baseline = {cell: _match(cell, baseline) for cell in cells if cell is not baseline}
     group.ranking = [cell for cell in _rank(group) if not cell.is_yardstick]
     if len(group.ranking) > 1:
-        group.lead = _against_best(group.ranking[0], group.ranking[1:])
+        group.lead = against_best(group.ranking[0], group.ranking[1:])
     group.peers = [cell for cell in group.ranking if cell.peer_info]
     group.to_peer = _against_peers(_cell_of(None, cells), group)
     group.subject_to_peer = _against_peers(group.subject, group)
     if group.subject and (rest := [cell for cell in group.ranking if cell is not group.subject]):
-        group.subject_to_rest = _against_best(group.subject, rest)
+        group.subject_to_rest = against_best(group.subject, rest)
     return group
 
 

@@ -50,7 +50,7 @@ class Dependence:
         return f"{place}: {reversal}{' / '.join(names)} is {values}."
 
 
-def _states_of(group: Group) -> list[State]:
+def states_of(group: Group) -> list[State]:
     states = group.cells[0].system.states
     held = {state for cell in group.cells for trial in cell.ok for state in states.slices(trial)}
     return [state for state in states.fair if state in held]
@@ -71,7 +71,7 @@ def dependences(experiment: Experiment) -> list[Dependence]:
     """Holm's correction covers every pair of the experiment, looked at or not."""
     candidates, p_values, family = [], [], 0
     for group in experiment.groups:
-        if len(states := _states_of(group)) < 2:
+        if len(states := states_of(group)) < 2:
             continue
         family += len(group.cells) * (len(group.cells) - 1) // 2
         for cell, rival in _pairs(group, states):
@@ -151,12 +151,12 @@ def _rows(experiment: Experiment) -> Iterator[Row]:
         (group, state, cell): Match(cell, group.baseline, cell.contrast_in(group.baseline, state))
         for group in experiment.groups
         if group.baseline
-        for state in _states_of(group)
+        for state in states_of(group)
         for cell in group.to_baseline
     }
     judge_together(matches.values())
     for group in experiment.groups:
-        for state in _states_of(group):
+        for state in states_of(group):
             estimates = {cell: e for cell in group.cells if (e := cell.estimate_in(state))}
             higher = group.cells[0].higher_is_better
             section = f"{heading(experiment)}; {conditions(experiment, group)}; state {state.name}"

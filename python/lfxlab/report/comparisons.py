@@ -52,7 +52,7 @@ def of_match(group: Group, role: str, match: Match) -> Comparison:
     return Comparison(group, role, match.cell, match.rival, match.ratio, match.verdict)
 
 
-def _reversed(group: Group, role: str, match: Match) -> Comparison:
+def of_rival(group: Group, role: str, match: Match) -> Comparison:
     """The same match, as its rival sees it."""
     ratio = match.ratio
     if ratio:
@@ -67,7 +67,7 @@ def _losses(group: Group, subject: Cell) -> Iterator[Comparison]:
     found = [of_match(group, role, match) for role, match in _matches(group, subject)]
     if subject is group.baseline:
         found += [
-            _reversed(group, OTHER, match)
+            of_rival(group, OTHER, match)
             for cell, match in group.to_baseline.items()
             if cell in group.ranking
         ]
