@@ -69,6 +69,12 @@ class Race:
     def verdict(self) -> str:
         return (self.match and self.match.verdict) or "inconclusive"
 
+    @property
+    def is_main(self) -> bool:
+        """Whether it is the one that stands for its setting."""
+        is_default = self.cell is self.group.subject
+        return is_default and self.metric == self.cell.primary and not self.only_fifo
+
     def estimate(self, cell: Cell) -> Estimate | None:
         return cell.estimate_in(self.state) if self.state else cell.estimate(self.metric)
 
