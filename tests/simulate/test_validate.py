@@ -156,7 +156,7 @@ SAMPLE = [
     for setting in ("ryzen-5950x split 8+8 in halves", "ryzen-5825u split 2+2 alternating")
     for queue in ("AtomicQueueB2", "OptimistAtomicQueueB2", "xenium::vyukov_bounded_queue")
 ]
-POOL_SAMPLE = ["empty tasks 1+1 default", "roundtrip 1+1 default", "spawn 2 default"]
+POOL_SAMPLE = ["empty tasks 1+1 segmented", "roundtrip 1+1 segmented", "spawn 2 segmented"]
 # Another compiler emits other accesses, and so moves the figures a little.
 USUAL_DRIFT, MOST_DRIFT = 1.15, 1.6
 
@@ -180,8 +180,8 @@ def test_the_label_is_of_these_machines_and_constants(tools):
 def test_every_queue_that_can_run_alone_was_measured(tools):
     alone = {point.queue for point in simulated("local") if point.subject == "queue"}
     queues = {queue["name"] for queue in tools.catalog()["queues"]}
-    # `segmented` is `default`, the hand-offs need a pool, and `deque` came after the measurements.
-    assert queues - alone == {"segmented", "handoff", "handoff-fair", "deque"}
+    # The hand-offs need a pool, and the other three came after the measurements.
+    assert queues - alone == {"handoff", "handoff-fair", "default", "leased", "deque"}
 
 
 @pytest.mark.long
