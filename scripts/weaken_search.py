@@ -26,10 +26,10 @@ class Subject:
     phase: str = ""
 
 
-# The cheapest first. A pool leaves its fences out for `default`, so it also runs on other queues.
+# The cheapest first. A pool leaves its fences out for `segmented`, so it also runs on others.
 SUBJECTS = {
-    "protocol": Subject("protocols", "default"),
-    "default": Subject("explorer", "default"),
+    "protocol": Subject("protocols", "segmented"),
+    "segmented": Subject("explorer", "segmented"),
     "vyukov": Subject("explorer", "vyukov", "pool"),
     "delay": Subject("explorer", "delay", "pool"),
 }

@@ -9,6 +9,8 @@ protocols = shared_library(
     '../../src/sync/futex.c',
     '../../src/sync/hazard.c',
     '../../src/sync/parker.c',
+    '../../src/sync/permit.c',
+    '../../src/sync/sequence.c',
     '../../src/sync/turnstile.c',
   ),
   c_args: library_args + instrument_args,

@@ -1,4 +1,4 @@
-/* The `default` queue at the edges of its segments, and its stack of spare ones. */
+/* `segmented` at the edges of its segments, and its stack of spare ones. */
 #include "protocols.h"
 
 #include "segments.h"
@@ -14,8 +14,11 @@ static lfx_guard_set *guard_sets[2];
 
 static void open_spares(size_t reserve)
 {
-    bool made = lfx_segments_init(&segments, 1, 2, reserve, 2);
+    bool made = lfx_segments_init(&segments, (const int64_t[]){1, 0}, LFX_UNBOUNDED, 2);
     assert(made);
+    segments.spare_limit = 2;
+    for (size_t spare = 0; spare < reserve; spare++)
+        lfx_hazards_retire(&segments.hazards, lfx_segments_take(&segments, NULL, 0));
     for (unsigned thread = 0; thread < 2; thread++)
         guard_sets[thread] = lfx_hazards_join(&segments.hazards);
 }
@@ -24,7 +27,7 @@ static void close_spares(void)
 {
     for (unsigned thread = 0; thread < 2; thread++)
         lfx_hazards_leave(&segments.hazards, guard_sets[thread]);
-    lfx_segments_destroy(&segments);
+    lfx_segments_destroy(&segments, NULL);
 }
 
 /* As a thread does that loses the race to link a segment. */
@@ -84,7 +87,7 @@ static void poll(unsigned thread)
 static void open_queue(size_t capacity, const char *options)
 {
     lfx_status status =
-        lfx_channel_create(lfx_queue_find("default"), capacity, options, &channel, NULL);
+        lfx_channel_create(lfx_queue_find("segmented"), capacity, options, &channel, NULL);
     for (unsigned thread = 0; thread < THREADS && status == LFX_OK; thread++)
         status = lfx_channel_attach(channel, &ports[thread]);
     assert(status == LFX_OK);
