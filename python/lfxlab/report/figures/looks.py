@@ -90,6 +90,7 @@ BUILT_IN = {
     "xenium-ms": _look("#e699ff", "o", "bottom", "dashdot"),
     "xenium-ramalhete": _look("#4db34d", "p", "bottom", "short"),
     "xenium-vyukov": _look("#4d1a66", "X", "bottom", "long"),
+    "leased": _look("#3366cc", "<", "bottom", "dashed"),
     "openmp-llvm": _look("#b3801a", "P", "bottom", "dashdotdot"),
 }
 # The user's own executor, if the report is about one.
