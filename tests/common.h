@@ -44,4 +44,14 @@ static inline bool has_option(const lfx_queue *queue, const char *name)
     return false;
 }
 
+/* The total of one of the queue's counters, or 0 if it has no such counter. */
+static inline uint64_t counter_named(const lfx_queue *queue, const uint64_t *totals,
+                                     const char *name)
+{
+    for (size_t i = 0; queue->counters && queue->counters[i].name; i++)
+        if (strcmp(queue->counters[i].name, name) == 0)
+            return totals[i];
+    return 0;
+}
+
 #endif

@@ -7,6 +7,7 @@
 
 #include <lfx/catalog.h>
 #include <lfx/channel.h>
+#include <lfx/lfx.h>
 
 #include <pthread.h>
 #include <sched.h>
@@ -62,6 +63,7 @@ TEST(an_offer_and_a_poll_cost_what_the_algorithm_says)
         uint64_t offer, poll;
     } costs[] = {
         {"default", LFX_UNBOUNDED, 1, 1},
+        {"segmented", LFX_UNBOUNDED, 1, 1},
         {"vyukov", 64, 1, 1},
         {"lcrq", LFX_UNBOUNDED, 2, 2},
         {"lprq", LFX_UNBOUNDED, 4, 1},
@@ -165,6 +167,72 @@ TEST(rcu_costs_the_same_with_every_version_of_liburcu)
     lfx_channel_destroy(channel);
 }
 
+/* A task that keeps the worker, and runs nothing that is counted as locked, until it is let go. */
+typedef struct stop {
+    atomic_bool reached, over;
+} stop;
+
+static void stay(void *argument)
+{
+    stop *at = argument;
+    atomic_store_explicit(&at->reached, true, memory_order_release);
+    while (!atomic_load(&at->over))
+        sched_yield();
+}
+
+static void move_worker(stop *from, const stop *to)
+{
+    if (from)
+        atomic_store_explicit(&from->over, true, memory_order_release);
+    while (!atomic_load(&to->reached))
+        sched_yield();
+}
+
+static void submit_stream(lfx_pool *pool, int tasks, stop *last)
+{
+    for (int task = 1; task < tasks; task++)
+        assert_ok(lfx_execute(pool, do_nothing, NULL));
+    assert_ok(lfx_execute(pool, stay, last));
+}
+
+/* Locked instructions in a stream's submits, and then in its polls, once another has gone before.
+ */
+static void count_stream(const char *options, int tasks, uint64_t locked[2])
+{
+    lfx_pool_config config = lfx_fixed(1);
+    config.queue_options = options;
+    lfx_pool *pool = NULL;
+    stop stops[3] = {0};
+    assert_ok(lfx_pool_create(&config, &pool));
+    submit_stream(pool, 1, &stops[0]);
+    move_worker(NULL, &stops[0]);
+    submit_stream(pool, tasks, &stops[1]);
+    move_worker(&stops[0], &stops[1]);
+
+    lfx_read_counts(before);
+    submit_stream(pool, tasks, &stops[2]);
+    locked[0] = locked_since_last_asked();
+    move_worker(&stops[1], &stops[2]);
+    locked[1] = locked_since_last_asked();
+    stops[2].over = true;
+    assert_ok(lfx_pool_destroy(pool));
+}
+
+/* What remains is a few for each segment, and for each preemption inside a sequence. */
+TEST(a_leased_stream_runs_no_locked_instruction_for_a_task)
+{
+    enum { TASKS = 20000 };
+    if (!lfx_can_lease())
+        skip();
+    uint64_t leased[2], unleased[2];
+    count_stream("lease_call_ns=1000000000", TASKS, leased);
+    count_stream("lease=off", TASKS, unleased);
+    for (int end = 0; end < 2; end++) {
+        assert_in_range(leased[end], 0, TASKS / 50);
+        assert_in_range(unleased[end], TASKS, TASKS + TASKS / 50);
+    }
+}
+
 static void *fence_once(void *argument)
 {
     lfx_full_fence();
@@ -191,6 +259,7 @@ int main(void)
         cmocka_unit_test(each_kind_of_operation_is_counted_once),
         cmocka_unit_test(an_offer_and_a_poll_cost_what_the_algorithm_says),
         cmocka_unit_test(calls_are_not_counted_for_a_size_that_nobody_asks_for),
+        cmocka_unit_test(a_leased_stream_runs_no_locked_instruction_for_a_task),
         cmocka_unit_test(counts_outlive_any_number_of_threads),
         cmocka_unit_test(rcu_costs_the_same_with_every_version_of_liburcu),
     };

@@ -2,6 +2,7 @@
 as_plugin = {'name_prefix': '', 'include_directories': public_include}
 
 example_plugins = [shared_module('my_queue', '../../examples/my_queue.c', kwargs: as_plugin)]
+leased_example = shared_module('leased_queue', '../../examples/leased_queue.c', kwargs: as_plugin)
 if add_languages('cpp', required: false, native: false)
   example_plugins += shared_module('my_queue_cpp', '../../examples/my_queue.cpp', kwargs: as_plugin)
   test(

@@ -190,6 +190,7 @@ static size_t arguments_of(long number)
     switch (number) {
     case SYS_ioprio_get: return 2;
     case SYS_ioprio_set:
+    case SYS_membarrier:
     case SYS_set_mempolicy: return 3;
     case SYS_get_mempolicy: return 5;
     default: REQUIRE(number == SYS_futex); return 6;

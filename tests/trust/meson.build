@@ -23,8 +23,12 @@ endforeach
 full_speed = not sanitized and not meson.is_cross_build()
 
 # The traced build also reports each basic block that it runs, for test_history.c to count.
-# In the cramped one a few children fill a worker's stack of them, and its slots.
-trust_builds = {'lfx-trust': [], 'lfx-cramped': ['-DLFX_HELD_CHILDREN=4', '-DLFX_FIRST_SLOTS=2']}
+# In the cramped one a few children fill a worker's stack of them, and its slots,
+# and the gates open at the first chance.
+trust_builds = {
+  'lfx-trust': [],
+  'lfx-cramped': ['-DLFX_HELD_CHILDREN=4', '-DLFX_FIRST_SLOTS=2', '-DLFX_CALLS_TO_OPEN_GATE=1'],
+}
 if full_speed
   trust_builds += {'lfx-traced': ['-fsanitize-coverage=trace-pc']}
 endif
@@ -63,11 +67,19 @@ soak_sources = files(
   'soak/tasks.c',
 )
 soak = executable('lfx-soak', soak_sources, dependencies: trust_dep)
+cramped_soak = executable('lfx-soak-cramped', soak_sources, dependencies: trust_deps['lfx-cramped'])
 test('soak', soak, args: ['--seed=1', '--minutes=0.07'], suite: 'trust', timeout: 300)
 test(
   'cramped soak',
-  executable('lfx-soak-cramped', soak_sources, dependencies: trust_deps['lfx-cramped']),
+  cramped_soak,
   args: ['--seed=3', '--minutes=0.07'],
+  suite: ['trust', 'long'],
+  timeout: 300,
+)
+test(
+  'soak of leases',
+  cramped_soak,
+  args: ['--seed=5', '--minutes=0.07', '--queue=default'],
   suite: ['trust', 'long'],
   timeout: 300,
 )
@@ -86,13 +98,16 @@ trust_names = [
   'faults',
   'foreign',
   'frozen',
+  'gates',
   'group_races',
   'history',
   'invariants',
+  'leased',
   'lifecycle',
   'memory',
   'pacing',
   'parking',
+  'permits',
   'pitfalls',
   'read_sections',
   'stranding',
@@ -108,6 +123,7 @@ foreach name : trust_names
   program = executable(
     'test_trust_' + name,
     'test_@0@.c'.format(name),
+    name == 'gates' ? files('../../examples/leased_queue.c') : [],
     c_args: '-DFULL_SPEED=@0@'.format(full_speed.to_int()),
     link_with: trust_directed,
     dependencies: [tested, cmocka],
@@ -129,9 +145,28 @@ test(
   timeout: 60,
 )
 
+without_rseq = {'GLIBC_TUNABLES': 'glibc.pthread.rseq=0'}
+test(
+  'leased without rseq',
+  trust_tests['leased'],
+  args: '--no-leases',
+  env: without_rseq,
+  suite: 'trust',
+  timeout: 300,
+)
+test(
+  'soak without rseq',
+  soak,
+  args: ['--seed=4', '--minutes=0.02', '--queue=default'],
+  env: without_rseq,
+  suite: ['trust', 'long'],
+  timeout: 300,
+)
+
 if not meson.is_cross_build()
   without_membarrier = executable('without-membarrier', 'without_membarrier.c')
   foreach name, command : {
+    'leased': [trust_tests['leased'], '--no-leases'],
     'lifecycle': [trust_tests['lifecycle']],
     'soak': [soak, '--seed=2', '--minutes=0.02'],
   }

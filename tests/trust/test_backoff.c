@@ -42,8 +42,10 @@ static const struct scenario {
     const char *queue, *point;
     enum { OFFERS, POLLS, STEALS, POLL_SPOILS_OFFER, LOCK } kind;
 } scenarios[] = {
-    {"default", "segmented.filling", OFFERS},
-    {"default", "segmented.claiming", POLLS},
+    {"default", "leased.filling", OFFERS},
+    {"default", "leased.claiming", POLLS},
+    {"leased", "leased.claiming", POLLS},
+    {"segmented", "segmented.filling", OFFERS},
     {"segmented", "segmented.claiming", POLLS},
     {"vyukov", "vyukov.claiming", OFFERS},
     {"vyukov", "vyukov.claiming", POLLS},

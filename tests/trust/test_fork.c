@@ -1,5 +1,5 @@
 /* After fork, the parent's pools go on, and the child may make pools of its own. */
-#include "directed.h"
+#include "leases.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
@@ -19,12 +19,12 @@ static void use_a_new_pool(const lfx_queue *queue)
     REQUIRE(seen.ran == 20);
 }
 
-static void run_child(const lfx_queue *queue)
+static void run_child(void (*body)(const lfx_queue *queue), const lfx_queue *queue)
 {
     pid_t child = fork();
     if (child == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        use_a_new_pool(queue);
+        body(queue);
         _exit(0);
     }
     int status = -1;
@@ -36,8 +36,38 @@ TEST(a_child_of_a_process_whose_pools_are_destroyed_needs_no_hooks)
 {
     FOR_EACH_QUEUE (queue) {
         use_a_new_pool(queue);
-        run_child(queue);
+        run_child(use_a_new_pool, queue);
     }
+}
+
+/* The worker's sleep closes the gate, and the second submitter revokes the first one's lease. */
+static void use_leases(const lfx_queue *queue)
+{
+    enum { STREAM = 500 };
+    outcome seen = {0};
+    gate busy = {0};
+    lfx_pool_config config = watched_config(queue, 1, LFX_UNBOUNDED, &seen);
+    config.queue_options = EAGER;
+    lfx_pool *pool = create_pool(&config);
+    REQUIRE(lfx_execute(pool, wait_at_gate, &busy) == LFX_OK);
+    for (int i = 0; i < STREAM; i++)
+        REQUIRE(execute_one(pool) == LFX_OK);
+    call second;
+    begin_call(&second, execute_one, pool);
+    REQUIRE(end_call(&second) == LFX_OK);
+    busy.open = true;
+    AWAIT(lfx_pool_stats(pool).parks > 0);
+    lfx_counters counters;
+    REQUIRE(lfx_pool_read_counters(pool, &counters) == LFX_OK);
+    REQUIRE(counter_named(queue, counters.queue, "revocations") > 0);
+    REQUIRE(lfx_pool_destroy(pool) == LFX_OK && seen.ran == STREAM + 1);
+}
+
+TEST(a_child_takes_and_revokes_leases_as_its_parent_does)
+{
+    skip_without_leases();
+    use_leases(lfx_queue_find("default"));
+    run_child(use_leases, lfx_queue_find("default"));
 }
 
 /* The first point is inside a read section, and the second inside lfx's one global lock. */
@@ -58,7 +88,7 @@ TEST(with_liburcus_hooks_a_fork_may_come_in_the_middle_of_a_submission)
             begin_call(&submission, execute_one, pool);
             await_held(inside);
 
-            run_child(queue);
+            run_child(use_a_new_pool, queue);
 
             release(inside);
             REQUIRE(end_call(&submission) == LFX_OK && execute_one(pool) == LFX_OK);
@@ -72,6 +102,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_child_of_a_process_whose_pools_are_destroyed_needs_no_hooks),
+        cmocka_unit_test(a_child_takes_and_revokes_leases_as_its_parent_does),
         cmocka_unit_test(with_liburcus_hooks_a_fork_may_come_in_the_middle_of_a_submission),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,7 +2,7 @@
  * A thread is frozen at each step of each lock-free queue while another goes round many times. The
  * other must get on, and what the frozen one knew must not mislead it when it wakes (ABA).
  */
-#include "directed.h"
+#include "leases.h"
 
 enum { BURST = 7, CAPACITY = 16, RIVAL = 0, TARGET = 1 };
 
@@ -108,6 +108,12 @@ typedef struct subject {
             "segmented.unlinking", "segmented.claiming", "hazard.guarding", "hazard.handing_over"  \
     }
 
+#define LEASED_POINTS                                                                              \
+    {                                                                                              \
+        "leased.filling", "leased.filled", "leased.linking", "leased.linked", "leased.unlinking",  \
+            "leased.claiming", "hazard.guarding", "hazard.handing_over"                            \
+    }
+
 /* The rival attaches first, so with one private thread the target's guards are counts. */
 #define COUNTED_POINTS                                                                             \
     {                                                                                              \
@@ -120,9 +126,15 @@ static const subject subjects[] = {
     {"lprq", LFX_UNBOUNDED, "segment=2,private_threads=1", false, COUNTED_POINTS},
     {"steal", LFX_UNBOUNDED, "segment=2,private_threads=1", false, COUNTED_POINTS},
     {"deque", LFX_UNBOUNDED, "segment=2,private_threads=1", false, COUNTED_POINTS},
-    {"default", CAPACITY, "segment=2", false, SEGMENTED_POINTS},
-    {"default", CAPACITY, "segment=1", false, {"segmented.popping_spare"}},
-    {"default", LFX_UNBOUNDED, "segment=2,spare_kib=0", false, SEGMENTED_POINTS},
+    {"segmented", CAPACITY, "segment=2,private_threads=1", false, COUNTED_POINTS},
+    {"segmented", LFX_UNBOUNDED, "segment=2,spare_kib=0,private_threads=1", false, COUNTED_POINTS},
+    {"segmented", CAPACITY, "segment=2", false, SEGMENTED_POINTS},
+    {"segmented", CAPACITY, "segment=1", false, {"segmented.popping_spare"}},
+    {"segmented", LFX_UNBOUNDED, "segment=2,spare_kib=0", false, SEGMENTED_POINTS},
+    /* test_leased.c freezes it with a ticket. */
+    {"default", CAPACITY, "segment=2,lease=off", false, LEASED_POINTS},
+    {"default", CAPACITY, "segment=1,lease=off", false, {"segmented.popping_spare"}},
+    {"default", LFX_UNBOUNDED, "segment=2,spare_kib=0,lease=off", false, LEASED_POINTS},
     {"scq",
      CAPACITY,
      "peek=off",
@@ -169,7 +181,20 @@ static const subject subjects[] = {
     {"rcu", LFX_UNBOUNDED, "batch=1", true, {"rcu.offering", "rcu.polling"}},
 };
 
-static void freeze_at(const subject *tested, const char *point, int laps, int left_inside)
+/* The target is frozen as it takes a lease, as it revokes the rival's, or while it holds one. */
+#define LEASE_POINTS                                                                               \
+    {                                                                                              \
+        "permit.changing", "permit.restarted", "leased.linking", "leased.linked",                  \
+            "leased.unlinking"                                                                     \
+    }
+
+static const subject lease_subjects[] = {
+    {"default", CAPACITY, EAGER ",segment=32", false, LEASE_POINTS},
+    {"default", LFX_UNBOUNDED, EAGER ",segment=32,spare_kib=0", false, LEASE_POINTS},
+};
+
+static void freeze_at(const subject *tested, const char *point, int calls_before, int laps,
+                      int left_inside)
 {
     describe_case("queue %s(%s), frozen at %s for %d laps", tested->queue, tested->options, point,
                   laps);
@@ -178,7 +203,8 @@ static void freeze_at(const subject *tested, const char *point, int laps, int le
     open_fixture(&test, tested->queue, tested->capacity, tested->options);
     client *rival = &test.clients[RIVAL];
     /* The rival now guards the first segment, so that the target has to hand it over. */
-    REQUIRE(offer_next(rival) && take_next(rival));
+    for (int i = 0; i < calls_before; i++)
+        REQUIRE(offer_next(rival) && take_next(rival));
     hold *frozen = hold_at(point);
     pthread_t target = start_thread(churn, &test.clients[TARGET]);
     await_held(frozen);
@@ -205,15 +231,28 @@ static void freeze_at(const subject *tested, const char *point, int laps, int le
     REQUIRE(holds_only(before));
 }
 
+static void freeze_at_each_point(const subject *tested, int calls_before)
+{
+    for (const char *const *point = tested->points; *point; point++) {
+        freeze_at(tested, *point, calls_before, 1000, 0);
+        for (int laps = 0; laps < 3; laps++)
+            for (int left_inside = 1; left_inside < BURST; left_inside += 2)
+                freeze_at(tested, *point, calls_before, laps, left_inside);
+    }
+}
+
 TEST(a_frozen_thread_stops_nobody_and_is_not_misled_afterwards)
 {
-    for (const subject *tested = subjects; tested < subjects + LENGTH(subjects); tested++) {
-        for (const char *const *point = tested->points; *point; point++) {
-            freeze_at(tested, *point, 1000, 0);
-            for (int laps = 0; laps < 3; laps++)
-                for (int left_inside = 1; left_inside < BURST; left_inside += 2)
-                    freeze_at(tested, *point, laps, left_inside);
-        }
+    for (size_t i = 0; i < LENGTH(subjects); i++)
+        freeze_at_each_point(&subjects[i], 1);
+}
+
+TEST(nor_does_one_that_is_frozen_with_a_lease_or_while_it_changes_a_permit)
+{
+    skip_without_leases();
+    for (size_t i = 0; i < LENGTH(lease_subjects); i++) {
+        freeze_at_each_point(&lease_subjects[i], 1);
+        freeze_at_each_point(&lease_subjects[i], 4); /* which earn the rival its leases */
     }
 }
 
@@ -237,10 +276,21 @@ static void *offer_once(void *self)
 /* Frozen before its CAS, an offer has had no effect. Frozen after it, it has had all of it. */
 TEST(a_frozen_offer_neither_withholds_a_slot_nor_exceeds_the_capacity)
 {
-    for (uintptr_t filled = 0; filled < 2; filled++) {
+    static const struct {
+        const char *queue, *point;
+        uintptr_t filled;
+    } cases[] = {
+        {"default", "leased.filling", 0},
+        {"default", "leased.filled", 1},
+        {"segmented", "segmented.filling", 0},
+        {"segmented", "segmented.filled", 1},
+    };
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        describe_case("frozen at %s", cases[i].point);
+        uintptr_t filled = cases[i].filled;
         fixture test;
-        open_fixture(&test, "default", 3, NULL);
-        hold *frozen = hold_at(filled ? "segmented.filled" : "segmented.filling");
+        open_fixture(&test, cases[i].queue, 3, NULL);
+        hold *frozen = hold_at(cases[i].point);
         pthread_t target = start_thread(offer_once, &test.clients[TARGET]);
         await_held(frozen);
         client *rival = &test.clients[RIVAL];
@@ -259,6 +309,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_frozen_thread_stops_nobody_and_is_not_misled_afterwards),
+        cmocka_unit_test(nor_does_one_that_is_frozen_with_a_lease_or_while_it_changes_a_permit),
         cmocka_unit_test(every_queue_that_claims_to_be_lock_free_is_frozen_above),
         cmocka_unit_test(a_frozen_offer_neither_withholds_a_slot_nor_exceeds_the_capacity),
     };

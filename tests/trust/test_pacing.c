@@ -1,7 +1,7 @@
 /* What a wait strategy does after a run of work. No test depends on the time that it takes. */
-#include "directed.h"
-
 #include "wait/waiter.h"
+
+#include "directed.h"
 
 /* A second copy, for the definition of what it remembers. */
 #define lfx_adaptive_strategy adaptive_copy

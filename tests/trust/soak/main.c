@@ -108,11 +108,14 @@ static void report(const char *verdict, double minutes, const totals *sum)
     printf("%s: %.1f minutes, %" PRIu64 " rounds; tasks: %" PRIu64 " ran, %" PRIu64
            " dropped, %" PRIu64 " handed back, %" PRIu64 " refused; children: %" PRIu64
            " ran, %" PRIu64 " did not; %" PRIu64 " futures cancelled, %" PRIu64
-           " workers died, %" PRIu64 " threads, %" PRIu64 " delays, %" PRIu64 " faults\n",
+           " workers died, %" PRIu64 " threads, %" PRIu64 " delays, %" PRIu64 " faults; %" PRIu64
+           " leases, %" PRIu64 " revoked, %" PRIu64 " tries to open a gate, %" PRIu64
+           " slots skipped\n",
            verdict, minutes, sum->rounds, sum->ran, sum->dropped, sum->returned, sum->refused,
            sum->children_ran, sum->children_left_out, sum->cancelled, sum->deaths,
            calls_made(FAULT_THREAD) - faults_made(FAULT_THREAD), delays_made(),
-           faults_made(FAULT_ALLOCATION) + faults_made(FAULT_THREAD) + faults_made(FAULT_FUTEX));
+           faults_made(FAULT_ALLOCATION) + faults_made(FAULT_THREAD) + faults_made(FAULT_FUTEX),
+           sum->leases, sum->revocations, hits_counted(), sum->skipped_slots);
     (void)fflush(stdout);
 }
 
@@ -124,6 +127,7 @@ int main(int argc, char **argv)
     pthread_t watchdog = start_thread(watch, NULL);
 
     totals sum = {0};
+    count_hits_at("gate.opening");
     uint64_t random = asked.seed;
     int64_t started = lfx_now_ns();
     double minutes = 0;

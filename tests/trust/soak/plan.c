@@ -49,6 +49,9 @@ static void choose_options(soak_round *round, uint64_t *random)
         {"private_threads", {1, 2, 3, 0}},
         {"heaps", {1, 2, 3, 16}},
         {"redraws", {0, 0, 1, 4}},
+        {"lease_calls", {1, 1, 2, 8}},
+        {"lease_call_ns", {SECOND, SECOND, SECOND, 10 * MICROSECOND}},
+        {"tenure_ns", {0, 0, 4000, 100000}},
     };
     size_t length = 0;
     for (size_t i = 0; i < LENGTH(choices); i++)

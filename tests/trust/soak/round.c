@@ -158,6 +158,16 @@ static void audit(soak_round *round, totals *sum)
     sum->rounds++;
 }
 
+static void add_queue_counters(soak_round *round, totals *sum)
+{
+    lfx_counters counters;
+    REQUIRE(lfx_pool_read_counters(round->pool, &counters) == LFX_OK);
+    const lfx_queue *queue = round->config.queue;
+    sum->leases += counter_named(queue, counters.queue, "leases");
+    sum->revocations += counter_named(queue, counters.queue, "revocations");
+    sum->skipped_slots += counter_named(queue, counters.queue, "skipped_slots");
+}
+
 void run_round(uint64_t seed, const lfx_queue *queue, totals *sum)
 {
     resources before = resources_held();
@@ -170,6 +180,7 @@ void run_round(uint64_t seed, const lfx_queue *queue, totals *sum)
     run_helpers(&round, &random);
     if (round.ending == CALM)
         await_every_task(&round);
+    add_queue_counters(&round, sum);
     REQUIRE(lfx_pool_destroy(round.pool) == LFX_OK);
     stop_failing();
 

@@ -33,7 +33,7 @@ typedef struct soak_round {
     uint64_t seed;
     lfx_pool_config config;
     lfx_queue without_size; /* the configuration's queue, in some rounds */
-    char options[256];
+    char options[320];
     ending ending;
     int submitters;
     int tasks_each;
@@ -58,7 +58,7 @@ typedef struct soak_round {
 
 typedef struct totals {
     uint64_t rounds, ran, dropped, returned, refused, cancelled, deaths, children_ran,
-        children_left_out;
+        children_left_out, leases, revocations, skipped_slots;
 } totals;
 
 /* plan.c. Everything that the seed decides before the round starts. `queue` may be NULL. */
