@@ -4,7 +4,7 @@
 
 #include "common.h"
 
-#include <lfx/queue.h>
+#include <lfx/channel.h>
 
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -14,7 +14,7 @@
 #define SECOND INT64_C(1000000000)
 
 #define MAX_THREADS 256
-#define MAX_CASES 96
+#define MAX_CASES 112
 
 /* ThreadSanitizer is there for races, and makes threads and items too dear for the usual sizes. */
 #if defined(__SANITIZE_THREAD__)
@@ -67,10 +67,22 @@ typedef struct settings {
     bool json;
 } settings;
 
+/* See provoke.c. */
+typedef enum way { WAY_USUAL, WAY_LEASES, WAY_TICKETS, WAYS } way;
+
+typedef struct rare_way {
+    const char *name, *counter;
+    const char *settings[3]; /* that make it common */
+} rare_way;
+
+extern const rare_way rare_ways[WAYS];
+
+#define OPTIONS_SIZE 1024
+
 /* A queue's declaration without its pointers, which only the processes that load it can follow. */
 typedef struct declaration {
     char name[128];
-    char options[1024];
+    char options[OPTIONS_SIZE];
     lfx_order order;
     lfx_progress offer_progress, poll_progress;
     uint32_t flags;
@@ -79,6 +91,8 @@ typedef struct declaration {
     bool has_size, has_offer_bulk, has_poll_bulk, has_enter_thread;
     bool boxed;      /* as a pool holds it */
     bool bare_words; /* the bare cases pass words with no box */
+    bool has_way[WAYS];
+    char way_options[WAYS][OPTIONS_SIZE]; /* the user's, and the way's own */
 } declaration;
 
 static inline bool order_is_relaxed(lfx_order order)
@@ -97,6 +111,7 @@ typedef struct case_counts {
     uint64_t real_capacity, handles;
     uint64_t backlog;    /* reached, and then brought down */
     uint64_t departures; /* handles that were detached while others went on */
+    uint64_t provoked;   /* the counter of the case's rare way */
     unsigned twin_id;    /* the first id whose handle was that of id 0, if ids 0 and 1 differed */
     bool starved;
 } case_counts;
@@ -136,6 +151,7 @@ struct check_case {
     bool transient;                       /* threads attach, work briefly, detach and end */
     call frozen_in;
     call only_running; /* the one kind of call that the others make during a freeze, if any */
+    way way;
     scale scale;
     size_t backlog;
     bool wraps;           /* goes on past its time until a 16-bit counter has wrapped */
@@ -194,6 +210,12 @@ void diagnose_migration(check_case *failed);
 
 /* scale.c: if the case passes at a smaller size, says so in its outcome. */
 void diagnose_scale(check_case *failed);
+
+/* provoke.c. `config` is one with which the queue opens. */
+void find_rare_ways(const lfx_queue *queue, lfx_channel_config config, declaration *found);
+uint64_t count_rare_way(const lfx_channel *channel, way which);
+/* Adds the count to the outcome. A case that never took its way is not tested. */
+void judge_rare_way(check_case *passed);
 
 /* supervise.c: runs the case in a child process and fills in its outcome, even if it dies. */
 void supervise(check_case *subject);

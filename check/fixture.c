@@ -88,6 +88,7 @@ void run_load(const check_case *self)
     copy_text(copy->options, sizeof copy->options, lfx_channel_options(channel));
     copy_text(copy->library, sizeof copy->library, queue.library);
     copy_text(copy->library_version, sizeof copy->library_version, queue.library_version);
+    find_rare_ways(&queue, config, copy);
     if (queue.flags & LFX_QUEUE_ONE_WORD) {
         config.flags = BARE_FLAGS;
         copy->bare_words = !lfx_channel_is_boxed(open_or_give_up(config));
@@ -105,7 +106,7 @@ static lfx_channel *open_for_case(const check_case *spec, unsigned handles)
     lfx_channel_config config = {
         .queue = load_queue(spec->settings->queue),
         .capacity = spec->capacity,
-        .options = spec->settings->options,
+        .options = spec->way ? spec->queue->way_options[spec->way] : spec->settings->options,
         .threads = spec->threads_unknown ? 0 : handles,
         .flags = passes_words(spec) ? BARE_FLAGS
                  : spec->bare       ? LFX_CHANNEL_NO_SIZE
@@ -264,6 +265,8 @@ uint64_t fixture_items_received(const fixture *test)
 
 void fixture_destroy(fixture *test)
 {
+    if (test->spec->way)
+        shared->outcome.counts.provoked = count_rare_way(test->channel, test->spec->way);
     client_enter(&test->clients[0], CALL_DESTROY);
     lfx_channel_destroy(test->channel);
     client_leave(&test->clients[0]);

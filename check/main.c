@@ -181,6 +181,8 @@ static void run_plan(const settings *wanted, const declaration *queue, check_pla
         next->extended_deadline = deadline + max_time(0, reserve < most ? reserve : most);
         supervise(next);
         next->duration = lfx_now_ns() - now;
+        if (next->way && next->outcome.verdict == VERDICT_PASS)
+            judge_rare_way(next);
         if (next->run == run_migration && next->outcome.verdict == VERDICT_FAIL)
             diagnose_migration(next);
         if (next->scale != SCALE_NONE && next->outcome.verdict == VERDICT_FAIL) {

@@ -147,6 +147,8 @@ static json_t *case_json(const check_case *done)
                         counts->handles ? capacity_json(counts->real_capacity) : json_null());
     json_object_set_new(object, "seconds", json_real((double)done->duration / (double)SECOND));
     json_object_set_new(object, "bare", json_boolean(done->bare));
+    if (done->way)
+        set_count(object, rare_ways[done->way].counter, counts->provoked);
     if (done->scale == SCALE_THREADS) {
         set_count(object, "threads", done->mixed);
     } else if (done->scale == SCALE_ITEMS) {

@@ -85,6 +85,17 @@ static void add_each_way(const planner *to, size_t capacity, const char *name, c
     add(to, LFX_UNBOUNDED, name, entry);
 }
 
+/* Adds the case again for each rare way that the queue has, unbounded or else at `capacity`. */
+static void add_rare_ways(const planner *to, size_t capacity, const char *name, check_case entry)
+{
+    for (entry.way = WAY_USUAL + 1; entry.way < WAYS; entry.way++) {
+        char longer[48];
+        (void)snprintf(longer, sizeof longer, "%s, %s", rare_ways[entry.way].name, name);
+        if (to->queue->has_way[entry.way])
+            add(to, can_have(to->queue, LFX_UNBOUNDED) ? LFX_UNBOUNDED : capacity, longer, entry);
+    }
+}
+
 /* A bounded queue gets the backlog as its capacity, or as much of it as it declares. */
 static void add_backlog(const planner *to, const char *name, check_case entry)
 {
@@ -237,6 +248,8 @@ static void plan_integrity(const planner *to)
         entry.weight = capacities[index] == LFX_UNBOUNDED ? 12 : 3;
         add(to, capacities[index], name, entry);
     }
+    entry.weight = 6;
+    add_rare_ways(to, 15, name, entry);
     entry.bare = true;
     entry.weight = 3;
     add_each_way(to, 3, name, entry);
@@ -277,6 +290,8 @@ static void plan_order(const planner *to)
         entry.threads_unknown = capacities[index] == 3;
         add(to, capacities[index], "histories", entry);
     }
+    entry.weight = 6;
+    add_rare_ways(to, 10, "histories", entry);
     entry.bare = true;
     entry.weight = 3;
     add_each_way(to, 10, "histories", entry);
@@ -328,6 +343,14 @@ static void plan_progress(const planner *to)
         add(to, capacity_to_freeze(to, capacities[index], LFX_QUEUE_SINGLE_CONSUMER),
             "frozen in poll", entry);
     }
+
+    entry.weight = 4;
+    entry.frozen_in = CALL_OFFER;
+    add_rare_ways(to, capacity_to_freeze(to, 63, LFX_QUEUE_SINGLE_PRODUCER), "frozen in offer",
+                  entry);
+    entry.frozen_in = CALL_POLL;
+    add_rare_ways(to, capacity_to_freeze(to, 63, LFX_QUEUE_SINGLE_CONSUMER), "frozen in poll",
+                  entry);
 
     plan_one_sided(to, CALL_OFFER, to->queue->offer_progress, LFX_QUEUE_SINGLE_PRODUCER);
     plan_one_sided(to, CALL_POLL, to->queue->poll_progress, LFX_QUEUE_SINGLE_CONSUMER);

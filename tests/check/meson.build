@@ -56,7 +56,7 @@ foreach name : check_tests
       files('checker.c', 'test_' + name + '.c'),
       dependencies: [lfx_dep, cmocka, jansson],
     ),
-    depends: [lfx_check, faulty_plugins],
+    depends: [lfx_check, faulty_plugins, leased_example],
     env: {'LFX_CHECK': lfx_check.full_path()},
     workdir: meson.current_build_dir(),
     suite: name == 'faults' ? ['check', 'long'] : 'check',

@@ -2,7 +2,7 @@
 #include "checker.h"
 
 #include <lfx/catalog.h>
-#include <lfx/queue.h>
+#include <lfx/lease.h>
 
 #include <stdio.h>
 #include <string.h>
@@ -50,6 +50,30 @@ TEST(a_phase_without_time_does_not_pass)
         assert_int_equal(status, 1);
         json_decref(report);
     }
+}
+
+/* Of the one case that the arguments select: its verdict, and whether the counter moved. */
+static void assert_provoked(const char *arguments, const char *counter, bool expected)
+{
+    int status;
+    json_t *report = checker_report(arguments, &status);
+    json_t *cases = cases_of(report, "integrity");
+    assert_int_equal(json_array_size(cases), 1);
+    assert_string_equal(text_at(json_array_get(cases, 0), "verdict"),
+                        expected ? "pass" : "not-tested");
+    assert_int_equal(count_at(json_array_get(cases, 0), counter) > 0, expected);
+    json_decref(report);
+}
+
+#define BRIEFLY " --phase integrity --seconds 0.2"
+
+TEST(a_case_for_a_rare_way_passes_only_if_the_queue_took_it)
+{
+    assert_provoked("default --case leases" BRIEFLY, "leases", lfx_can_lease());
+    assert_provoked("../queues/leased_queue.so --case leases" BRIEFLY, "leases", lfx_can_lease());
+    assert_provoked("default --case tickets" BRIEFLY, "skipped_slots", true);
+    assert_provoked("default --option lease=off --case leases" BRIEFLY, "leases", false);
+    assert_provoked("default --option tickets=off --case tickets" BRIEFLY, "skipped_slots", false);
 }
 
 TEST(slow_is_not_hung)
@@ -287,6 +311,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bad_usage_exits_2_and_names_the_cause),
         cmocka_unit_test(a_phase_without_time_does_not_pass),
+        cmocka_unit_test(a_case_for_a_rare_way_passes_only_if_the_queue_took_it),
         cmocka_unit_test(slow_is_not_hung),
         cmocka_unit_test(later_phases_run_after_a_crash),
         cmocka_unit_test(json_holds_the_settings_and_nothing_that_the_queue_prints),
