@@ -36,6 +36,20 @@ void lfx_habit_init(lfx_habit *habit, lfx_end *end, lfx_tempo *tempo, void *thre
         .calls_left = 1, .period = end->lease_calls, .end = end, .tempo = tempo, .thread = thread};
 }
 
+/* A thread that calls at least this often does more alone than a crowd would. */
+static int64_t quick_call_ns(const lfx_habit *habit)
+{
+    return habit->end->backoff.call_ns + habit->tempo->crowd_lag_ns;
+}
+
+/* At most as much again, since a crowd also looks slow when it is short of items. */
+static void note_crowd(const lfx_habit *habit, int64_t elapsed_ns, int64_t calls)
+{
+    int64_t most_ns = habit->end->backoff.call_ns;
+    int64_t lag_ns = calls > 0 ? elapsed_ns / calls - most_ns : 0;
+    habit->tempo->crowd_lag_ns = lag_ns < 0 ? 0 : lag_ns < most_ns ? lag_ns : most_ns;
+}
+
 static bool prefers_tickets(const lfx_habit *habit)
 {
     return habit->end->tickets && (habit->tempo->slowness > 0 || !habit->end->backoff.limit_ns);
@@ -60,7 +74,7 @@ void lfx_habit_begin_call(lfx_habit *habit)
         tempo->longest_gap_ns = gap_ns;
     if (--tempo->gaps_left > 0)
         return;
-    if (tempo->longest_gap_ns > habit->end->backoff.call_ns)
+    if (tempo->longest_gap_ns > quick_call_ns(habit))
         tempo->slowness += tempo->slowness < MOST_SLOWNESS;
     else
         tempo->slowness -= tempo->slowness > LEAST_SLOWNESS;
@@ -77,7 +91,8 @@ static void take_lease(lfx_habit *habit, uint64_t position)
     habit->position = position;
     habit->takes_tickets = false;
     /* Calls under a lease are not seen here, and would pass for a gap. */
-    *habit->tempo = (lfx_tempo){.slowness = LEAST_SLOWNESS};
+    habit->tempo->gaps_left = 0;
+    habit->tempo->slowness = LEAST_SLOWNESS;
 }
 
 static void review(lfx_habit *habit, uint64_t position)
@@ -86,6 +101,10 @@ static void review(lfx_habit *habit, uint64_t position)
     int64_t now = lfx_clock_ns();
     bool alone = position - habit->position == habit->period;
     bool quick = now - habit->reviewed_at <= end->lease_call_ns * habit->period;
+    if (habit->takes_tickets)
+        note_crowd(habit, now - habit->reviewed_at, lfx_lead(position, habit->position));
+    else /* it fades, so that tickets are tried again */
+        habit->tempo->crowd_lag_ns -= habit->tempo->crowd_lag_ns > 0;
     habit->calls_left = habit->period;
     habit->position = position;
     habit->reviewed_at = now;
@@ -138,9 +157,10 @@ void lfx_habit_insist(lfx_habit *habit, uint64_t position)
 static void back_off(const lfx_habit *habit)
 {
     const lfx_end *end = habit->end;
-    if (end->backoff.limit_ns)
-        lfx_backoff(&end->backoff, end->read_position(habit->thread), end->read_position,
-                    habit->thread);
+    lfx_backoff_policy policy = end->backoff;
+    policy.call_ns = quick_call_ns(habit);
+    if (policy.limit_ns)
+        lfx_backoff(&policy, end->read_position(habit->thread), end->read_position, habit->thread);
 }
 
 /* Backs off again and again, for as long as the holder stays quick and the tenure lasts. */

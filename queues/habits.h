@@ -22,7 +22,7 @@
     {"lease_calls", "calls in a row, with no other thread's between them, that earn a lease", \
      128, 1, 1 << 20, NULL}, \
     {"lease_call_ns", "and the most time that those may take, for each call", \
-     64, 1, 1000000000, NULL}
+     128, 1, 1000000000, NULL}
 /* clang-format on */
 #define LFX_LEASE_OPTION_COUNT 3
 
@@ -43,6 +43,7 @@ typedef struct lfx_tempo {
     unsigned gaps_left; /* to be timed */
     int slowness;       /* timings that were long, less those that were short, within limits */
     int64_t left_at, longest_gap_ns;
+    int64_t crowd_lag_ns; /* by how much calls with tickets were slower than `backoff_call_ns` */
 } lfx_tempo;
 
 /* One thread at one end. */

@@ -84,7 +84,7 @@ static LFX_INLINE bool may_stay(lfx_pool *pool)
     return lfx_running_with_at_most(word, atomic_load(&pool->max_workers));
 }
 
-static LFX_NOINLINE lfx_item poll_queue(lfx_worker *worker)
+static LFX_INLINE lfx_item poll_queue(lfx_worker *worker)
 {
     lfx_pool *pool = worker->pool;
     lfx_caller *caller = &worker->caller;
