@@ -30,6 +30,7 @@ struct lfx_pool {
     _Atomic bool core_timeout;
     _Atomic int64_t keep_alive_ns;
     _Atomic lfx_policy policy;
+    _Atomic bool closing;    /* a shutdown has begun, so `idle.gate` may not open again */
     _Atomic bool sealed;     /* a grace period has passed since shutdown: no offer will follow */
     _Atomic bool destroying; /* tasks that are not yet due no longer keep workers alive */
     bool fence_after_offer;

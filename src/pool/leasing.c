@@ -19,9 +19,10 @@ void lfx_open_gate_for_offers(lfx_pool *pool)
     if (!opening)
         return;
     int core = atomic_load(&pool->core_workers);
-    lfx_gate_end_opening(&pool->idle.gate, opening,
-                         lfx_running_with_at_least(atomic_load(&pool->word), core ? core : 1) &&
-                             !lfx_eventcount_needs_wake(&pool->idle));
+    bool may_open = !atomic_load(&pool->closing) &&
+                    lfx_workers_in(atomic_load(&pool->word)) >= (core ? core : 1) &&
+                    !lfx_eventcount_needs_wake(&pool->idle);
+    lfx_gate_end_opening(&pool->idle.gate, opening, may_open);
 }
 
 void lfx_open_gate_for_polls(lfx_pool *pool)

@@ -91,11 +91,13 @@ static shutdown_call begin_shutdown(lfx_pool *pool, lfx_state target)
     pool->shutdowns++;
     bool drains = target == LFX_STOP && !pool->draining;
     pool->draining |= drains;
+    /* First, or an offer could pass the gate after its thread had seen the new state. */
+    atomic_store(&pool->closing, true);
+    lfx_gate_close(&pool->idle.gate);
     uint32_t word = atomic_load(&pool->word);
     while (!lfx_has_reached(word, target) &&
            !atomic_compare_exchange_weak(&pool->word, &word, lfx_with_state(word, target)))
         continue;
-    lfx_gate_close(&pool->idle.gate); /* an offer through it is in no read section */
     pthread_mutex_unlock(&pool->lock);
     return (shutdown_call){pool, lfx_state_of(word), drains};
 }
