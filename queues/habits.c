@@ -8,9 +8,9 @@
 /* Periods of `lease_calls`. By default 1,024 calls, which save what two system calls cost. */
 #define LFX_LEASE_PAYS_AFTER 8
 #endif
-#ifndef LFX_LONGEST_PERIOD
+#ifndef LFX_LONGEST_ABSTENTION
 /* Likewise. Where no lease pays, one is then tried in 65,536 calls: under 1% of their time. */
-#define LFX_LONGEST_PERIOD 512
+#define LFX_LONGEST_ABSTENTION 512
 #endif
 
 enum {
@@ -32,8 +32,7 @@ void lfx_end_init(lfx_end *end, int64_t *lease_options, const int64_t *backoff_o
 
 void lfx_habit_init(lfx_habit *habit, lfx_end *end, lfx_tempo *tempo, void *thread)
 {
-    *habit = (lfx_habit){
-        .calls_left = 1, .period = end->lease_calls, .end = end, .tempo = tempo, .thread = thread};
+    *habit = (lfx_habit){.calls_left = 1, .end = end, .tempo = tempo, .thread = thread};
 }
 
 /* A thread that calls at least this often does more alone than a crowd would. */
@@ -80,12 +79,26 @@ void lfx_habit_begin_call(lfx_habit *habit)
         tempo->slowness -= tempo->slowness > LEAST_SLOWNESS;
 }
 
+/* Each lease that does not pay doubles the wait before the next. */
+static void abstain(lfx_habit *habit)
+{
+    habit->last_lease_paid = false;
+    if (habit->abstention < LFX_LONGEST_ABSTENTION)
+        habit->abstention = habit->abstention ? 2 * habit->abstention : 1;
+    habit->reviews_to_skip = habit->abstention;
+}
+
 static void take_lease(lfx_habit *habit, uint64_t position)
 {
-    uint64_t token = lfx_permit_take(&habit->end->permit);
-    if (!token)
+    lfx_end *end = habit->end;
+    /* Relaxed: it only paces rivals. The change of the permit publishes it to them. */
+    atomic_store_explicit(&end->leased_at, lfx_clock_ns(), memory_order_relaxed);
+    uint64_t token = lfx_permit_take(&end->permit);
+    if (!token) {
+        abstain(habit);
         return;
-    lfx_tally(&habit->end->leases_taken);
+    }
+    lfx_tally(&end->leases_taken);
     habit->token = token;
     habit->calls_left = 1; /* so no call is routine, and each renews the lease */
     habit->position = position;
@@ -99,18 +112,20 @@ static void review(lfx_habit *habit, uint64_t position)
 {
     const lfx_end *end = habit->end;
     int64_t now = lfx_clock_ns();
-    bool alone = position - habit->position == habit->period;
-    bool quick = now - habit->reviewed_at <= end->lease_call_ns * habit->period;
+    bool alone = position - habit->position == end->lease_calls;
+    bool quick = now - habit->reviewed_at <= end->lease_call_ns * end->lease_calls;
     if (habit->takes_tickets)
         note_crowd(habit, now - habit->reviewed_at, lfx_lead(position, habit->position));
     else /* it fades, so that tickets are tried again */
         habit->tempo->crowd_lag_ns -= habit->tempo->crowd_lag_ns > 0;
-    habit->calls_left = habit->period;
+    habit->calls_left = end->lease_calls;
     habit->position = position;
     habit->reviewed_at = now;
     habit->takes_tickets &= !alone && prefers_tickets(habit);
     if (habit->takes_tickets)
         time_gaps(habit);
+    else if (habit->reviews_to_skip)
+        habit->reviews_to_skip--;
     else if (alone && quick && end->leases)
         take_lease(habit, position);
 }
@@ -126,16 +141,14 @@ void lfx_habit_succeeded(lfx_habit *habit, uint64_t position)
     }
 }
 
-/* A lease that ended too soon doubles the run of calls that the next one needs. */
 static void note_revocation(lfx_habit *habit, uint64_t position)
 {
-    unsigned shortest = habit->end->lease_calls;
-    habit->last_lease_paid =
-        lfx_lead(position, habit->position) >= (int64_t)shortest * LFX_LEASE_PAYS_AFTER;
+    habit->last_lease_paid = lfx_lead(position, habit->position) >=
+                             (int64_t)habit->end->lease_calls * LFX_LEASE_PAYS_AFTER;
     if (habit->last_lease_paid)
-        habit->period = shortest;
-    else if (habit->period < shortest * LFX_LONGEST_PERIOD)
-        habit->period *= 2;
+        habit->abstention = 0;
+    else
+        abstain(habit);
     habit->token = 0; /* out of date, as the permit has changed */
     habit->calls_left = 1;
     habit->reviewed_at = 0;
@@ -166,8 +179,12 @@ static void back_off(const lfx_habit *habit)
 /* Backs off again and again, for as long as the holder stays quick and the tenure lasts. */
 static void give_way(const lfx_habit *habit)
 {
-    const lfx_end *end = habit->end;
+    lfx_end *end = habit->end;
     int64_t began = lfx_clock_ns(), now = began;
+    /* A new holder looks idle while it is in the system call, for this end and then the other. */
+    int64_t grace_ns = end->backoff.limit_ns / 2, age_ns = now - LFX_RELAXED(&end->leased_at);
+    if (age_ns < grace_ns)
+        now += lfx_busy_wait(age_ns > 0 ? grace_ns - age_ns : grace_ns);
     for (bool is_quick = end->backoff.limit_ns > 0; is_quick;) {
         int64_t before = now;
         back_off(habit);
@@ -188,12 +205,8 @@ void lfx_habit_failed(lfx_habit *habit, lfx_attempts *attempts, uint64_t positio
             back_off(habit);
         return;
     }
-    if (lfx_habit_holds(habit)) {
+    if (lfx_habit_holds(habit))
         note_revocation(habit, position);
-        /* Its successor may need the other end too, and would look idle while it takes that. */
-        if (habit->last_lease_paid && lfx_permit_state(word) != LFX_SHARED)
-            lfx_busy_wait(habit->end->backoff.limit_ns / 2);
-    }
     if (lfx_permit_state(word) != LFX_SHARED && !attempts->gave_way) {
         attempts->gave_way = true;
         give_way(habit);

@@ -36,6 +36,7 @@ typedef struct lfx_end {
     lfx_backoff_policy backoff;
     uint64_t (*read_position)(void *thread);
     alignas(LFX_LINE) _Atomic uint64_t leases_taken, revocations;
+    _Atomic int64_t leased_at;
 } lfx_end;
 
 /* How long a thread stays away between its calls, at either end. Start it zeroed. */
@@ -52,8 +53,8 @@ typedef struct lfx_habit {
     unsigned calls_left; /* until the next review */
     bool takes_tickets;
     bool last_lease_paid;
-    unsigned period;   /* calls between reviews */
-    uint64_t position; /* at the last review, or where its lease began */
+    unsigned abstention, reviews_to_skip; /* before it takes another */
+    uint64_t position;                    /* at the last review, or where its lease began */
     int64_t reviewed_at;
     lfx_end *end;
     lfx_tempo *tempo;

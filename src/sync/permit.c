@@ -44,6 +44,11 @@ uint64_t lfx_permit_take(lfx_permit *permit)
     uint64_t word = lfx_permit_read(permit);
     if (!lfx_can_lease() || lfx_permit_state(word) == LFX_CHANGING)
         return 0;
+#ifndef LFX_EXPLORED
+    /* A sandbox that forbids the call is usually entered after lfx is loaded, and before this. */
+    if (word == 0 && !lfx_try_restart_sequences())
+        return 0;
+#endif
     word = begin_change(permit, word);
     return word ? restart_and_settle(permit, word, LFX_HELD) : 0;
 }

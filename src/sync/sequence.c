@@ -1,6 +1,7 @@
 /* Whether the system has restartable sequences, and the call that restarts them. */
 #include "sync/sequence.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -8,11 +9,19 @@
 /* Of Linux 5.10, whose headers a build may lack. */
 enum { RESTART_SEQUENCES = 1 << 7, REGISTER_TO_RESTART = 1 << 8 };
 
+bool lfx_try_restart_sequences(void)
+{
+    return syscall(SYS_membarrier, RESTART_SEQUENCES, 0, 0) == 0;
+}
+
 void lfx_restart_sequences(void)
 {
-    /* After it has worked once, only a kernel that is out of memory refuses it. */
-    while (syscall(SYS_membarrier, RESTART_SEQUENCES, 0, 0) != 0)
+    while (!lfx_try_restart_sequences()) {
+        /* A filter has since forbidden the call. Going on could lose a task or run one twice. */
+        if (errno != ENOMEM)
+            abort();
         sched_yield();
+    }
 }
 
 #if LFX_HAS_SEQUENCES && !defined(LFX_EXPLORED)
@@ -40,7 +49,7 @@ __attribute__((constructor(101))) static void find_sequences(void)
     __builtin_cpu_init();
     can_lease = &__rseq_size && __rseq_size > 0 && __builtin_cpu_supports("avx") &&
                 syscall(SYS_membarrier, REGISTER_TO_RESTART, 0, 0) == 0 &&
-                syscall(SYS_membarrier, RESTART_SEQUENCES, 0, 0) == 0;
+                lfx_try_restart_sequences();
     lfx_sequence_offset = can_lease ? __rseq_offset + CURRENT_SEQUENCE
                                     : (ptrdiff_t)((uintptr_t)&unread - (uintptr_t)thread_pointer);
 }

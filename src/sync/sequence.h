@@ -30,6 +30,8 @@ static LFX_INLINE uint64_t lfx_permit_read(const lfx_permit *permit)
 
 /* Also a full fence in every thread. Call it only if lfx_can_lease. */
 void lfx_restart_sequences(void);
+/* The same, but false if the system refuses. */
+bool lfx_try_restart_sequences(void);
 
 typedef union lfx_whole_item {
     lfx_item item;
