@@ -176,20 +176,29 @@ static void back_off(const lfx_habit *habit)
         lfx_backoff(&policy, end->read_position(habit->thread), end->read_position, habit->thread);
 }
 
-/* Backs off again and again, for as long as the holder stays quick and the tenure lasts. */
+/* A backoff for another thread's lease, which goes on for the tenure if the holder stays quick. */
 static void give_way(const lfx_habit *habit)
 {
     lfx_end *end = habit->end;
-    int64_t began = lfx_clock_ns(), now = began;
+    int64_t longest_ns = end->backoff.limit_ns / 2; /* as the last pause of a backoff */
+    if (!longest_ns)
+        return;
     /* A new holder looks idle while it is in the system call, for this end and then the other. */
-    int64_t grace_ns = end->backoff.limit_ns / 2, age_ns = now - LFX_RELAXED(&end->leased_at);
-    if (age_ns < grace_ns)
-        now += lfx_busy_wait(age_ns > 0 ? grace_ns - age_ns : grace_ns);
-    for (bool is_quick = end->backoff.limit_ns > 0; is_quick;) {
-        int64_t before = now;
-        back_off(habit);
-        now = lfx_clock_ns();
-        is_quick = now - before >= end->backoff.limit_ns && now - began < end->tenure_ns;
+    int64_t age_ns = lfx_clock_ns() - LFX_RELAXED(&end->leased_at), waited_ns = 0;
+    if (age_ns < longest_ns)
+        waited_ns = lfx_busy_wait(age_ns > 0 ? longest_ns - age_ns : longest_ns);
+
+    int64_t limit_ns =
+        end->tenure_ns > end->backoff.limit_ns ? end->tenure_ns : end->backoff.limit_ns;
+    int64_t pause_ns = end->backoff.first_ns;
+    for (uint64_t seen = end->read_position(habit->thread); waited_ns < limit_ns; pause_ns *= 4) {
+        pause_ns = pause_ns < longest_ns ? pause_ns : longest_ns;
+        int64_t paused_ns = lfx_busy_wait(pause_ns);
+        uint64_t before = seen;
+        seen = end->read_position(habit->thread);
+        if (lfx_lead(seen, before) <= paused_ns / quick_call_ns(habit))
+            return;
+        waited_ns += paused_ns;
     }
 }
 

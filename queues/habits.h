@@ -32,7 +32,7 @@ typedef struct lfx_end {
     bool leases, tickets;
     unsigned lease_calls;
     int64_t lease_call_ns;
-    int64_t tenure_ns; /* how long a call gives way to a quick holder, beyond one backoff */
+    int64_t tenure_ns; /* how long a call gives way to a quick holder, if longer than a backoff */
     lfx_backoff_policy backoff;
     uint64_t (*read_position)(void *thread);
     alignas(LFX_LINE) _Atomic uint64_t leases_taken, revocations;

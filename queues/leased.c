@@ -124,9 +124,14 @@ static LFX_INLINE lfx_item read_slot(lfx_item *slot)
     return lfx_slot_read((lfx_slot *)slot);
 }
 
-static LFX_INLINE size_t read_cursor(lfx_segment *segment)
+static LFX_INLINE lfx_item *read_cursor(lfx_segment *segment)
 {
-    return index_of(segment, __atomic_load_n(&segment->cursor, __ATOMIC_SEQ_CST));
+    return __atomic_load_n(&segment->cursor, __ATOMIC_SEQ_CST);
+}
+
+static size_t slots_claimed(lfx_segment *segment)
+{
+    return index_of(segment, read_cursor(segment));
 }
 
 static size_t smaller(size_t a, size_t b)
@@ -238,7 +243,7 @@ static uint64_t find_head(void *thread)
     if (!self->head)
         follow_head(self->queue, self);
     size_t index;
-    while ((index = read_cursor(self->head)) >= self->slots && leave_head(self->queue, self))
+    while ((index = slots_claimed(self->head)) >= self->slots && leave_head(self->queue, self))
         continue;
     return self->head->base + smaller(index, self->slots);
 }
@@ -350,7 +355,7 @@ static LFX_INLINE bool fill_first_empty(leased *queue, leased_thread *self, lfx_
 static void renew_offer_lease(leased *queue, leased_thread *self)
 {
     uint64_t position = find_tail(self);
-    if (self->saw_tickets || read_cursor(self->tail) > position - self->tail->base ||
+    if (self->saw_tickets || slots_claimed(self->tail) > position - self->tail->base ||
         !has_room(queue, self, position))
         return;
     self->leases.offers.token = self->offering.token;
@@ -400,32 +405,37 @@ static LFX_INLINE bool offer_by_lease(leased *queue, leased_thread *self, lfx_it
     return lfx_lease_offer_through(&self->leases.offers, &queue->tail.permit, item);
 }
 
-static lfx_status leased_offer(void *state, void *thread, lfx_item item, int64_t key)
+/* The usual offer of a thread with no lease and no rival. */
+static LFX_INLINE bool offer_routinely(leased *queue, leased_thread *self, lfx_item item)
 {
-    (void)key;
-    leased *queue = state;
-    leased_thread *self = thread;
-    if (offer_by_lease(queue, self, item)) {
-        lfx_full_fence();
-        return LFX_OK;
-    }
-    if (LFX_LIKELY(lfx_habit_is_routine(&self->offering, &self->tempo) && !self->saw_tickets &&
-                   (uintptr_t)self->leases.offers.next < (uintptr_t)self->room_ends &&
-                   !atomic_load(&self->tail->tickets) && fill_first_empty(queue, self, item))) {
-        self->offering.calls_left--;
-        return LFX_OK;
-    }
-    return offer_slowly(queue, self, item);
+    if (LFX_UNLIKELY(!lfx_habit_is_routine(&self->offering, &self->tempo) ||
+                     (uintptr_t)self->leases.offers.next >= (uintptr_t)self->room_ends ||
+                     atomic_load(&self->tail->tickets) || !fill_first_empty(queue, self, item)))
+        return false;
+    self->offering.calls_left--;
+    return true;
 }
 
-static size_t leased_offer_bulk(void *state, void *thread, const lfx_item *items, size_t count)
+static lfx_status leased_offer(void *queue, void *thread, lfx_item item, int64_t key)
+{
+    (void)key;
+    if (offer_routinely(queue, thread, item))
+        return LFX_OK;
+    if (!offer_by_lease(queue, thread, item))
+        return offer_slowly(queue, thread, item);
+    lfx_full_fence();
+    return LFX_OK;
+}
+
+static size_t leased_offer_bulk(void *queue, void *thread, const lfx_item *items, size_t count)
 {
     size_t taken = 0;
     bool owes_fence = false;
     for (; taken < count; taken++) {
-        if (offer_by_lease(state, thread, items[taken]))
+        if (offer_by_lease(queue, thread, items[taken]))
             owes_fence = true;
-        else if (leased_offer(state, thread, items[taken], 0) != LFX_OK)
+        else if (!offer_routinely(queue, thread, items[taken]) &&
+                 offer_slowly(queue, thread, items[taken]) != LFX_OK)
             break;
     }
     if (owes_fence)
@@ -459,10 +469,9 @@ static bool take_drawn(leased *queue, leased_thread *self, size_t index, lfx_ite
     return false;
 }
 
-static LFX_INLINE bool claim(leased *queue, leased_thread *self, size_t index)
+static LFX_INLINE bool claim(leased *queue, leased_thread *self, lfx_item *slot)
 {
     LFX_POINT("leased.claiming");
-    lfx_item *slot = slot_at(self->head, index);
     return lfx_sequence_cas(&queue->head.permit, self->polling.token, &self->head->cursor, slot,
                             slot + 1);
 }
@@ -470,7 +479,7 @@ static LFX_INLINE bool claim(leased *queue, leased_thread *self, size_t index)
 static void renew_poll_lease(leased_thread *self)
 {
     /* Read after the permit was taken, so no other poll can move it now. */
-    size_t index = smaller(read_cursor(self->head), self->slots);
+    size_t index = smaller(slots_claimed(self->head), self->slots);
     lfx_lease *lease = &self->leases.polls;
     lease->next = slot_at(self->head, index);
     lease->end = slot_at(self->head, self->slots);
@@ -507,7 +516,7 @@ static LFX_NOINLINE bool poll_slowly(leased *queue, leased_thread *self, lfx_ite
             }
         }
         if (is_filled && !habit->takes_tickets) {
-            if (claim(queue, self, index))
+            if (claim(queue, self, slot_at(self->head, index)))
                 break;
             failed = true;
             continue;
@@ -526,25 +535,31 @@ static LFX_NOINLINE bool poll_slowly(leased *queue, leased_thread *self, lfx_ite
     return true;
 }
 
-static bool leased_poll(void *state, void *thread, lfx_item *item)
+static LFX_NOINLINE bool poll_by_lease_or_slowly(leased *queue, leased_thread *self, lfx_item *item)
 {
-    leased *queue = state;
+    if (!lfx_lease_poll_through(&self->leases.polls, &queue->head.permit, item))
+        return poll_slowly(queue, self, item, false);
+    lfx_full_fence();
+    return true;
+}
+
+static bool leased_poll(void *queue, void *thread, lfx_item *item)
+{
     leased_thread *self = thread;
-    if (lfx_lease_poll_through(&self->leases.polls, &queue->head.permit, item)) {
-        lfx_full_fence();
-        return true;
-    }
     lfx_habit *habit = &self->polling;
-    size_t index;
-    if (LFX_UNLIKELY(!self->head || habit->takes_tickets || self->tempo.gaps_left ||
-                     (index = read_cursor(self->head)) >= self->slots))
+    lfx_segment *head = self->head;
+    if (LFX_UNLIKELY(!head || habit->takes_tickets || self->tempo.gaps_left))
         return poll_slowly(queue, self, item, false);
-    *item = read_slot(slot_at(self->head, index));
+    lfx_item *slot = read_cursor(head);
+    if (LFX_UNLIKELY((uintptr_t)slot >= (uintptr_t)slot_at(head, self->slots)))
+        return poll_slowly(queue, self, item, false);
+    *item = read_slot(slot);
     if (!item->fn)
-        return atomic_load(&self->head->tickets) > index && poll_slowly(queue, self, item, false);
+        return atomic_load(&head->tickets) > index_of(head, slot) &&
+               poll_slowly(queue, self, item, false);
     if (LFX_UNLIKELY(!lfx_habit_is_routine(habit, &self->tempo)))
-        return poll_slowly(queue, self, item, false);
-    if (LFX_UNLIKELY(!claim(queue, self, index)))
+        return poll_by_lease_or_slowly(queue, self, item);
+    if (LFX_UNLIKELY(!claim(queue, self, slot)))
         return poll_slowly(queue, self, item, true);
     habit->calls_left--;
     return true;
