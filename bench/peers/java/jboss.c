@@ -29,7 +29,7 @@ static const char *version(void)
 }
 #endif
 
-/* docs/java.md has the measurements behind these defaults. */
+/* docs/peers.md has the measurements behind these defaults. */
 static const lfx_queue_option options[] = {
     [SPINS] = {"spins", "Its `park-spins`: how often an idle worker looks before it parks", 4096, 0,
                INT32_MAX, NULL},
