@@ -194,6 +194,20 @@ def test_a_file_with_the_name_of_one_of_lfxs_is_told_apart_without_a_path():
     assert "at harness/support.c:" in json.dumps(record["explanation"])
 
 
+def test_an_engine_that_was_not_built_is_named_with_the_command_that_builds_it(tmp_path):
+    sys.path.insert(0, str(ROOT / "python"))
+    from lfxlab.errors import UsageError
+    from lfxlab.explore.subject import explorer_of
+    from lfxlab.simulate.plugins import Plugins
+    from lfxlab.tools import Explorer, Tools
+
+    explorer = Explorer(tmp_path / "lfx-explore", ROOT / "machine", Path())
+    tools = Tools(Path(), Path(), Path(), explorer=explorer, simulator=tmp_path / "lfx-simulate")
+    for use, engine in (explorer_of, "lfx-explore"), (Plugins, "lfx-simulate"):
+        with pytest.raises(UsageError, match=f"{engine} has not been built: run `ninja"):
+            use(tools)
+
+
 def test_a_livelock_that_outlasts_its_cpu_time_is_a_timeout():
     sys.path.insert(0, str(ROOT / "python"))
     from lfxlab.simulate import machines

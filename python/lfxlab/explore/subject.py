@@ -10,7 +10,7 @@ from lfxlab.explore.refusal import CannotExplore
 from lfxlab.tools import Explorer, Tools
 from lfxlab.vm import adapters
 from lfxlab.vm.instrument import instrument
-from lfxlab.vm.target import Target, why_absent
+from lfxlab.vm.target import Target, not_built, why_absent
 from lfxlab.words import escaped
 
 # Every built-in runs a little of these.
@@ -43,6 +43,8 @@ def _family(path: Path) -> str:
 def explorer_of(tools: Tools) -> Explorer:
     if not tools.explorer:
         raise CannotExplore(f"this build of lfx has no explorer: {why_absent()}")
+    if not tools.explorer.engine.exists():
+        raise CannotExplore(not_built(tools.explorer.engine))
     return tools.explorer
 
 

@@ -16,7 +16,7 @@ from lfxlab.store import Json
 from lfxlab.tools import Tools
 from lfxlab.vm import adapters
 from lfxlab.vm.instrument import instrument
-from lfxlab.vm.target import Target, why_absent
+from lfxlab.vm.target import Target, not_built, why_absent
 from lfxlab.words import escaped
 
 FLAGS = (LEVEL, "-DLFX_SIMULATED=1")
@@ -39,6 +39,8 @@ class Plugins:
     def __init__(self, tools: Tools) -> None:
         if not tools.explorer or not tools.simulator:
             raise CannotSimulate(f"this build of lfx has no simulator: {why_absent()}")
+        if not tools.simulator.exists():
+            raise CannotSimulate(not_built(tools.simulator))
         self.target = Target(
             title="the simulator",
             engine=tools.simulator,

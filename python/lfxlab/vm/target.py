@@ -24,3 +24,8 @@ def why_absent() -> str:
     if platform.machine() != "x86_64":
         return f"it runs only on x86-64, and this is {platform.machine()}"
     return "a build with a sanitizer cannot have one"
+
+
+def not_built(engine: Path) -> str:
+    """For a build that could have one. `scripts/run` builds only what it needs."""
+    return f"{engine.name} has not been built: run `ninja -C build`"
