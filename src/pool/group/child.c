@@ -93,8 +93,8 @@ static bool take_newest(lfx_forker *forker, uint64_t floor, const lfx_group *gro
     if (forker->top == forker->bottom ||
         (group && lfx_held_at(forker, forker->top - 1)->group != group))
         return lfx_take_back_newest(forker, floor, group, child);
-    lfx_revoke_permit(forker); /* the reserve shrinks */
-    *child = *lfx_held_at(forker, --forker->top);
+    *child = *lfx_held_at(forker, forker->top - 1);
+    lfx_pop_held(forker);
     *counted = child->group->owner != forker;
     return true;
 }

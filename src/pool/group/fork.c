@@ -42,14 +42,8 @@ static lfx_status run_in_place(lfx_forker *forker, lfx_child child)
     return LFX_OK;
 }
 
-void lfx_group_run_here(lfx_group *group, lfx_child_fn fn, void *arg)
+void lfx_group_run_here(lfx_forker *forker, lfx_group *group, lfx_child_fn fn, void *arg)
 {
-    lfx_caller *caller;
-    lfx_forker *forker = lfx_self.forker;
-    if (!forker && lfx_forker_find(group->pool, &caller, &forker) != LFX_OK) {
-        lfx_group_fail(group, LFX_NO_MEMORY, 0);
-        return;
-    }
     if (!group->owner)
         bind_group(group, forker, forker->top);
     run_in_place(forker, (lfx_child){fn, arg, group});

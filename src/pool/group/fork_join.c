@@ -49,17 +49,17 @@ static bool renew_permit(lfx_forker *forker)
     return true;
 }
 
-static lfx_status run_as_group(lfx_pool *pool, lfx_child_fn fn, uintptr_t first, size_t size,
+static lfx_status run_as_group(lfx_forker *forker, lfx_child_fn fn, uintptr_t first, size_t size,
                                size_t count, int *error)
 {
-    lfx_group group = LFX_GROUP_INIT(pool);
+    lfx_group group = LFX_GROUP_INIT(forker->pool);
     group.flags = LFX_GROUP_LENDS_ARGUMENTS;
     /* A worker takes its newest child first, and other workers the oldest. */
-    bool in_reverse = lfx_is_worker_of(pool);
+    bool in_reverse = lfx_is_worker_of(forker->pool);
     for (size_t i = in_reverse; i < count; i++)
         lfx_group_run(&group, fn, (void *)(first + (in_reverse ? count - i : i) * size));
     if (in_reverse)
-        lfx_group_run_here(&group, fn, (void *)first);
+        lfx_group_run_here(forker, &group, fn, (void *)first);
     lfx_status status = lfx_group_wait(&group);
     *error = lfx_group_error(&group);
     return status;
@@ -86,9 +86,9 @@ lfx_status lfx_fork_join_rest(lfx_pool *pool, lfx_child_fn fn, void *arguments, 
     if (count == 0)
         return LFX_OK;
     lfx_caller *caller;
-    lfx_status status = lfx_caller_find(pool, &caller);
+    lfx_status status = lfx_forker_find(pool, &caller, &forker);
     if (status != LFX_OK)
         return status;
     LFX_SUBMITTING(caller);
-    return run_as_group(pool, fn, next, size, count, error);
+    return run_as_group(forker, fn, next, size, count, error);
 }

@@ -12,6 +12,8 @@
  *
  * A worker that waits runs its own children, newest first: those that it holds, and then those
  * offered that it can take back. So on any queue it goes depth first, and needs no poll to finish.
+ * Other groups' children that lie above its own are not run but sunk: they trade places with its
+ * oldest, so after a wait the held children need not be in order of age.
  *
  * Whoever takes a child from the queue also finishes what it leaves on the stack. A task then waits
  * only for tasks that began after it: its children, and those run on top of it. So no waits form a
@@ -64,6 +66,7 @@ struct lfx_forker {
     lfx_slot_list spare;
     struct lfx_slot_block *blocks;
     size_t slots;
+    lfx_slot_list dropping; /* to be taken back and dropped */
 
     lfx_forker *next_of_pool; /* constant once the pool lists it */
     lfx_forker *next_unused;  /* guarded by the pool's lock */
@@ -120,16 +123,28 @@ static inline void lfx_rouse_forker(lfx_forker *forker)
 /* `capacity` is a power of two, and no less than what is held. False without memory. */
 bool lfx_forker_resize(lfx_forker *forker, uint64_t capacity);
 
-/* Gives back what a burst made the stack grow by, once it is empty. */
+/* A burst made the stack grow, and it is empty again. */
+static LFX_INLINE bool lfx_forker_can_trim(const lfx_forker *forker)
+{
+    return forker->mask >= LFX_HELD_CHILDREN && forker->bottom == forker->top;
+}
+
 static inline void lfx_forker_trim(lfx_forker *forker)
 {
-    if (forker->mask >= LFX_HELD_CHILDREN && forker->bottom == forker->top)
+    if (lfx_forker_can_trim(forker))
         lfx_forker_resize(forker, LFX_HELD_CHILDREN);
 }
 
 static LFX_INLINE lfx_child *lfx_held_at(const lfx_forker *forker, uint64_t position)
 {
     return &forker->held[position & forker->mask];
+}
+
+/* Removes the newest held child. A permit was granted for a reserve that may have been this one. */
+static LFX_INLINE void lfx_pop_held(lfx_forker *forker)
+{
+    lfx_revoke_permit(forker);
+    forker->top--;
 }
 
 static LFX_INLINE bool lfx_forker_is_full(const lfx_forker *forker)

@@ -7,8 +7,8 @@
 /* lfx_group_run that waits for room only until `deadline`. */
 lfx_status lfx_group_run_by(lfx_group *group, lfx_child_fn fn, void *arg, int64_t deadline);
 
-/* For an owner that is one of the pool's workers: adds a child and runs it at once. */
-void lfx_group_run_here(lfx_group *group, lfx_child_fn fn, void *arg);
+/* For an owner that is one of the pool's workers, with its forker: runs a new child at once. */
+void lfx_group_run_here(lfx_forker *forker, lfx_group *group, lfx_child_fn fn, void *arg);
 
 /* lfx_group_wait that gives up at `deadline`. Unless that is LFX_NEVER, it takes no other tasks. */
 lfx_status lfx_group_wait_by(lfx_group *group, int64_t deadline);

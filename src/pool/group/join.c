@@ -135,9 +135,9 @@ lfx_status lfx_group_wait(lfx_group *group)
                          lfx_group_outcome(group) || !lfx_group_is_checked(forker->pool, group)))
             return lfx_group_wait_by(group, LFX_NEVER);
         lfx_child child = *newest;
-        lfx_revoke_permit(forker); /* the reserve shrinks */
+        lfx_pop_held(forker);
         /* After the last one, the next fork will look. */
-        if (--forker->top > group->base && LFX_UNLIKELY(lfx_may_want_offers(forker)))
+        if (forker->top > group->base && LFX_UNLIKELY(lfx_may_want_offers(forker)))
             lfx_offer_wanted(forker);
 
         LFX_ABANDON_ON_UNWIND(group);
@@ -149,7 +149,7 @@ lfx_status lfx_group_wait(lfx_group *group)
         if (LFX_UNLIKELY(error))
             lfx_group_fail(group, LFX_FAILED, error);
     }
-    if (LFX_UNLIKELY(lfx_group_has_pending(group) || forker->mask >= LFX_HELD_CHILDREN))
+    if (LFX_UNLIKELY(lfx_group_has_pending(group) || lfx_forker_can_trim(forker)))
         return lfx_group_wait_by(group, LFX_NEVER);
     return lfx_group_status(group);
 }

@@ -75,17 +75,25 @@ static void move_to(lfx_slot_list *list, lfx_slot *slot)
     list->older = list->older->newer = &slot->link;
 }
 
+static void unlist_all(lfx_slot_list *list)
+{
+    for (lfx_slot *slot; (slot = newest(list));)
+        unlist(slot);
+}
+
 void lfx_offers_init(lfx_forker *forker)
 {
     make_empty(&forker->live);
     make_empty(&forker->stale);
     make_empty(&forker->spare);
+    make_empty(&forker->dropping);
 }
 
 void lfx_offers_forget(lfx_forker *forker)
 {
-    for (lfx_slot *slot; (slot = newest(&forker->live)) || (slot = newest(&forker->stale));)
-        unlist(slot);
+    unlist_all(&forker->live);
+    unlist_all(&forker->stale);
+    unlist_all(&forker->dropping);
 }
 
 void lfx_offers_destroy(lfx_forker *forker)
@@ -319,13 +327,16 @@ lfx_status lfx_offer_from_outside(lfx_forker *forker, lfx_caller *caller, lfx_ch
 
 void lfx_drop_offers(lfx_forker *forker, const lfx_group *group)
 {
-    /* They leave the live list first, since `on_drop` may use groups and so change it. */
+    /*
+     * They leave the live list first, since `on_drop` may use groups and so change it. Their list
+     * is the forker's, since `on_drop` may also unwind this call and leave the rest to the next.
+     */
     for (lfx_slot_list *link = forker->live.older, *next; link != &forker->live; link = next) {
         next = link->older;
         if (((lfx_slot *)link)->child.group == group)
-            move_to(&forker->stale, (lfx_slot *)link);
+            move_to(&forker->dropping, (lfx_slot *)link);
     }
-    for (lfx_slot *slot; (slot = newest(&forker->stale));) {
+    for (lfx_slot *slot; (slot = newest(&forker->dropping));) {
         unlist(slot);
         if (take_back(slot))
             lfx_drop_child(slot->child);
