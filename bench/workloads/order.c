@@ -4,10 +4,14 @@
  * replayed (order_replay.c). docs/order.md defines the figures.
  */
 #include "order_log.h"
+#include "order_replay.h"
 #include "order_run.h"
 
 /* About what logging and replaying an item take, for the estimate of a trial's length. */
 enum { NS_PER_LOGGED_ITEM = 600 };
+
+enum { MOST_PREFILL = 1 << 24, MOST_LOG_POLLS = 100000000 };
+_Static_assert(MOST_PREFILL + MOST_LOG_POLLS <= MAX_LOGGED_ITEMS, "the log must fit its replay");
 
 struct order {
     struct runner *runners;
@@ -133,7 +137,7 @@ static const lfx_parameter parameters[] = {
     {"workers", .initial = "2"},
     {.name = "capacity"},
     {"prefill", "1024", "Items in the queue, which go round and round", LFX_PARAMETER_INT, .min = 1,
-     .max = 1 << 24},
+     .max = MOST_PREFILL},
     {"keys", "monotonic",
      "For a keyed queue: a new key is the polled one plus a random step, or is drawn afresh",
      LFX_PARAMETER_CHOICE, .choices = key_patterns},
@@ -141,7 +145,7 @@ static const lfx_parameter parameters[] = {
      LFX_PARAMETER_INT, .min = 1, .max = 1 << 16},
     {"log_polls", "1000000",
      "Polls in the logged run, which follows the window; each takes up to 80 bytes",
-     LFX_PARAMETER_INT, .min = 1, .max = 1e8},
+     LFX_PARAMETER_INT, .min = 1, .max = MOST_LOG_POLLS},
     {"log_seconds", "5", "The logged run ends after this long, even if polls remain",
      LFX_PARAMETER_FLOAT, .min = 0.001, .max = 3600},
     {.name = "pin"},
