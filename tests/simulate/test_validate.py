@@ -190,7 +190,8 @@ def test_a_sample_comes_out_as_stored_and_the_limits_hold(tools):
     sample = SAMPLE + [f"{simulated('local')[0].source} {cell}" for cell in POOL_SAMPLE]
     again = {p.name: p for p in Model(tools).simulate([points[name] for name in sample], {})}
     if refused := [point.reason for point in again.values() if math.isnan(point.simulated)]:
-        assert any(q["adapter"] and not q.get("path") for q in tools.catalog()["queues"]), refused
+        queues = tools.catalog()["queues"]
+        assert any(q.get("adapter") and not q.get("path") for q in queues), refused
         pytest.skip("this build lacks an adapter")
     drift = {name: factor(points[name].simulated, again[name].simulated) for name in sample}
     assert statistics.median(drift.values()) <= USUAL_DRIFT, f"{drift}; {AGAIN}"
