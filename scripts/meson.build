@@ -78,6 +78,7 @@ install_subdir(
     'explore/__pycache__',
     'report/__pycache__',
     'report/figures/__pycache__',
+    'running/__pycache__',
     'simulate/machines/__pycache__',
     'simulate/__pycache__',
     'stats/__pycache__',

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import math
-import os
 import shlex
 import statistics
 import subprocess
@@ -13,10 +12,10 @@ from dataclasses import replace
 from validate_points import FOLDER, Point
 
 from lfxlab.errors import UsageError, unknown
+from lfxlab.running.jobs import in_order
 from lfxlab.simulate import machines
-from lfxlab.simulate.engine import Simulator
+from lfxlab.simulate.engine import Simulator, usual_jobs
 from lfxlab.store import Json
-from lfxlab.sweep.jobs import in_order
 from lfxlab.tools import Tools
 
 Costs = dict[str, float]
@@ -30,7 +29,7 @@ class Model:
         if not tools.simulator:
             raise UsageError("this build of lfx has no simulator")
         self._tools, self._effort = tools, effort
-        self._jobs = jobs or len(os.sched_getaffinity(0))
+        self._jobs = jobs or usual_jobs()
         self._constants = subprocess.check_output([tools.simulator, "--constants"])
 
     def constant(self, name: str) -> Json:

@@ -18,6 +18,7 @@ from lfxlab.errors import (
     EXIT_USAGE,
     UsageError,
     explained,
+    starting,
     unknown,
 )
 from lfxlab.tools import Tools
@@ -153,10 +154,8 @@ def _become(program: str, arguments: list[str]) -> NoReturn:
     # Python ignores these two, and an ignored signal would stay ignored across exec.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    try:
+    with starting(program):
         os.execv(program, [program, *arguments])
-    except OSError as error:
-        raise UsageError(f"cannot run {program}: {error.strerror}") from error
 
 
 def _help() -> str:

@@ -43,6 +43,15 @@ def explained(error: OSError) -> str:
 
 
 @contextmanager
+def starting(program: object) -> Iterator[None]:
+    """Names the program that the system would not run."""
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"cannot run {escaped(str(program))}: {error.strerror}") from error
+
+
+@contextmanager
 def located(place: str) -> Iterator[None]:
     """Says where in the input an error lies."""
     try:

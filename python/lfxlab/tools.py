@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from lfxlab.errors import EXIT_OK, EXIT_USAGE, UsageError
+from lfxlab.errors import EXIT_OK, EXIT_USAGE, UsageError, starting
+from lfxlab.running.process import run_bench
 from lfxlab.store import Json
-from lfxlab.sweep.process import run_bench
 
 QUERY_TIMEOUT_S = 60
 
@@ -54,10 +54,8 @@ class Tools:
 
     def _query(self, *arguments: str) -> Json:
         shown = " ".join(["lfx-bench", *arguments])
-        try:
+        with starting(self.bench):
             done = run_bench([str(self.bench), *arguments], QUERY_TIMEOUT_S, recorded=False)
-        except OSError as error:
-            raise UsageError(f"cannot run {self.bench}: {error.strerror}") from error
         if done.status == EXIT_USAGE and done.printed:
             raise UsageError(done.printed)
         if done.status != EXIT_OK or done.answer is None:

@@ -7,7 +7,7 @@ from itertools import count
 
 import pytest
 
-from lfxlab.sweep import jobs, stopping
+from lfxlab.running import jobs, stopping
 
 TIMEOUT_S = 30
 

@@ -9,8 +9,8 @@ from synthetic import Synthetic, read_csv
 from test_sweep_turns import study
 
 from lfxlab.report.command import write_report
-from lfxlab.sweep import process
-from lfxlab.sweep.capture import cause_first
+from lfxlab.running import process
+from lfxlab.running.capture import cause_first
 from lfxlab.sweep.trial import judged
 
 WHOLE_AND_SLICED = pytest.mark.parametrize("workload", ["throughput", "steady"])

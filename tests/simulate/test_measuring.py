@@ -15,10 +15,11 @@ sys.path.insert(0, str(ROOT / "python"))
 
 from lfxlab import cli  # noqa: E402
 from lfxlab.errors import UsageError  # noqa: E402
+from lfxlab.running import stopping  # noqa: E402
 from lfxlab.simulate import machines  # noqa: E402
 from lfxlab.simulate.machines import measuring  # noqa: E402
 from lfxlab.simulate.machines.sampling import Patience, sample  # noqa: E402
-from lfxlab.sweep import probe, stopping  # noqa: E402
+from lfxlab.sweep import probe  # noqa: E402
 from lfxlab.tools import Tools  # noqa: E402
 
 pytestmark = pytest.mark.timeout(60)

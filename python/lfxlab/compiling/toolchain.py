@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lfxlab.compiling import flags
-from lfxlab.errors import UsageError
+from lfxlab.errors import UsageError, starting
 from lfxlab.store import Json
 from lfxlab.words import escaped
 
@@ -108,7 +108,7 @@ def _ask(command: list[str]) -> subprocess.CompletedProcess[bytes]:
 def _run(
     command: list[str], folder: Path, variables: dict[str, str]
 ) -> subprocess.CompletedProcess[bytes]:
-    try:
+    with starting(command[0]):
         return subprocess.run(
             command,
             cwd=folder,
@@ -116,5 +116,3 @@ def _run(
             stdin=subprocess.DEVNULL,
             capture_output=True,
         )
-    except OSError as error:
-        raise UsageError(f"cannot run {escaped(command[0])}: {error.strerror}") from error

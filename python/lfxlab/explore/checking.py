@@ -13,12 +13,12 @@ from pathlib import Path
 
 from lfxlab.compiling import arguments as sources
 from lfxlab.compiling.compiler import compile_plugin, is_source
-from lfxlab.errors import EXIT_FAILED, EXIT_OK, EXIT_USAGE, UsageError
+from lfxlab.errors import EXIT_FAILED, EXIT_OK, EXIT_USAGE, UsageError, starting
 from lfxlab.explore import command, engine, exploration, subject, text
 from lfxlab.explore.engine import Request
 from lfxlab.explore.refusal import CannotExplore, NoSuchCase
+from lfxlab.running.process import process_group
 from lfxlab.store import Json
-from lfxlab.sweep.process import process_group
 from lfxlab.tools import QUERY_TIMEOUT_S, Tools
 
 STRESS_SECONDS = 12.0  # lfx-check's own default
@@ -100,12 +100,10 @@ def run(tools: Tools, words: list[str]) -> int | list[str]:
 
 
 def _ask(tools: Tools, words: list[str]) -> subprocess.CompletedProcess[str]:
-    try:
+    with starting(tools.check):
         return subprocess.run(
             [tools.check, *words], capture_output=True, errors="replace", timeout=QUERY_TIMEOUT_S
         )
-    except OSError as error:
-        raise UsageError(f"cannot run {tools.check}: {error.strerror}") from error
 
 
 def _check(tools: Tools, arguments: Arguments, stressed: str | None) -> int:

@@ -3,10 +3,10 @@
 import json
 from dataclasses import dataclass, field
 
-from lfxlab.errors import EXIT_USAGE, UsageError
+from lfxlab.errors import EXIT_USAGE, UsageError, starting
 from lfxlab.explore.refusal import EngineFailure, NoSuchCase
+from lfxlab.running.process import run_bench
 from lfxlab.store import Json
-from lfxlab.sweep.process import run_bench
 from lfxlab.tools import Explorer
 
 PHASES = ("order", "progress", "pool")
@@ -55,10 +55,8 @@ def run(explorer: Explorer, queue: str, request: Request) -> Json:
     }
     words = [f"--{name}={value}" for name, value in settings.items() if value is not None]
     command = [str(explorer.engine), *words, "--", queue]
-    try:
+    with starting(explorer.engine):
         done = run_bench(command, request.watchdog_s, False, MAX_REPORT_BYTES)
-    except OSError as error:
-        raise UsageError(f"cannot run {explorer.engine}: {error.strerror}") from error
     if done.timed_out_s:
         raise EngineFailure(
             f"the engine hung, and was ended ({done.ending()}). The queue may loop or wait where "

@@ -1,7 +1,6 @@
 """`lfx bench --simulate`: runs a cell's trials, and writes what was asked for."""
 
 import json
-import os
 import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -9,11 +8,11 @@ from typing import IO
 
 from lfxlab import files
 from lfxlab.errors import EXIT_FAILED, EXIT_OK
+from lfxlab.running.jobs import in_order
 from lfxlab.simulate import benchmark_json, machines, request, text
-from lfxlab.simulate.engine import Simulator
+from lfxlab.simulate.engine import Simulator, usual_jobs
 from lfxlab.simulate.request import Request
 from lfxlab.store import Json
-from lfxlab.sweep.jobs import in_order
 from lfxlab.tools import Tools
 from lfxlab.words import escaped
 
@@ -74,8 +73,8 @@ def _trials(
     if (first := resolved["params"].get("seed")) is not None:
         seeds = [[f"--seed={first + number}"] for number in range(asked.repetitions)]
     records: list[Json] = []
-    trials, jobs = [[*cell, *seed] for seed in seeds], len(os.sched_getaffinity(0))
-    with closing(in_order(simulator.run, trials, jobs, simulator.stop)) as answers:
+    trials = [[*cell, *seed] for seed in seeds]
+    with closing(in_order(simulator.run, trials, usual_jobs(), simulator.stop)) as answers:
         for record in answers:
             if log:
                 _write(log, _line(record))

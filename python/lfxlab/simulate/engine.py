@@ -21,13 +21,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from lfxlab import files
-from lfxlab.errors import EXIT_USAGE, UsageError
+from lfxlab.errors import EXIT_USAGE, UsageError, starting
+from lfxlab.running import process
+from lfxlab.running.process import Child, Outcome
 from lfxlab.simulate import accuracy, explanation, metrics
 from lfxlab.simulate.machines import Machine
 from lfxlab.simulate.plugins import Plugins
 from lfxlab.store import Json
-from lfxlab.sweep import process
-from lfxlab.sweep.process import Child, Outcome
+from lfxlab.sweep.machine import usable_cpus
 from lfxlab.tools import Tools
 from lfxlab.vm.marks import Marks, Module, without_marks
 
@@ -38,6 +39,13 @@ CPU_LIMIT_S_PER_EFFORT = 60
 _NEARLY = 0.9  # the kernel enforces the limit by ticks, and reports the time exactly
 # The engine's explanation has a row for every instruction that ever stalled.
 MAX_RECORD_BYTES = 64 * 2**20
+# Each trial holds up to seven of this process's file descriptors, of which it often has 1,024.
+MAX_JOBS = 128
+
+
+def usual_jobs() -> int:
+    """How many trials to run at once."""
+    return min(usable_cpus(), MAX_JOBS)
 
 
 class Simulator:
@@ -96,20 +104,20 @@ class Simulator:
 
     def _outcome(self, arguments: list[str]) -> Outcome:
         command = [*self._command, *arguments]
-        try:
-            with process.started(command, math.inf, answer_bytes=MAX_RECORD_BYTES) as child:
-                _limit(child.process.pid, math.ceil(self.timeout_s))
-                try:
-                    with self._starting:
-                        self._children.add(child)
-                        if self._stopped:
-                            child.abort()
-                    outcome = child.finish()
-                finally:
-                    with self._starting:
-                        self._children.discard(child)
-        except OSError as error:
-            raise UsageError(f"cannot run {command[0]}: {error.strerror}") from error
+        with (
+            starting(command[0]),
+            process.started(command, math.inf, answer_bytes=MAX_RECORD_BYTES) as child,
+        ):
+            _limit(child.process.pid, math.ceil(self.timeout_s))
+            try:
+                with self._starting:
+                    self._children.add(child)
+                    if self._stopped:
+                        child.abort()
+                outcome = child.finish()
+            finally:
+                with self._starting:
+                    self._children.discard(child)
         if self._stopped:
             raise KeyboardInterrupt
         return outcome

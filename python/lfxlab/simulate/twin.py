@@ -7,11 +7,12 @@ from pathlib import Path
 from lfxlab import store
 from lfxlab.errors import UsageError, located
 from lfxlab.report.escape import file_stem
+from lfxlab.running import stopping
 from lfxlab.simulate import machines, request
 from lfxlab.simulate.machines import Machine, command
 from lfxlab.simulate.plugins import Plugins
 from lfxlab.store import Json
-from lfxlab.sweep import like, stopping
+from lfxlab.sweep import like
 from lfxlab.sweep import machine as host
 from lfxlab.tools import Tools
 

@@ -8,9 +8,9 @@ import statistics
 from pathlib import Path
 
 from lfxlab.errors import UsageError
+from lfxlab.running.process import run_bench
 from lfxlab.sweep import trial, validity
 from lfxlab.sweep.cells import CellPlan
-from lfxlab.sweep.process import run_bench
 
 WORK_RATE = "work_rate"
 OTHER_WORK = ("tasks", "delay_ns", "delay_max_ns")

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from lfxlab import guarantees
 from lfxlab.errors import EXIT_FAILED, EXIT_OK, UsageError
+from lfxlab.running.process import run_bench
 from lfxlab.store import Json
 from lfxlab.sweep import trial
 from lfxlab.sweep.cells import CellPlan
 from lfxlab.sweep.executors import Executor
-from lfxlab.sweep.process import run_bench
 from lfxlab.words import plural, printable
 
 

@@ -14,7 +14,9 @@ from pathlib import Path
 from lfxlab import store
 from lfxlab.compiling.arguments import NO_SOURCE
 from lfxlab.errors import EXIT_INTERRUPTED, EXIT_OK, UsageError, explained, located
+from lfxlab.running import stopping
 from lfxlab.simulate import machines
+from lfxlab.simulate.engine import MAX_JOBS
 from lfxlab.simulate.request import effort as read_effort
 from lfxlab.sweep import (
     build,
@@ -29,7 +31,6 @@ from lfxlab.sweep import (
     request,
     shortage,
     source,
-    stopping,
     trial,
     values,
 )
@@ -41,7 +42,7 @@ from lfxlab.sweep.plugins import Plugins
 from lfxlab.sweep.request import Request
 from lfxlab.sweep.runner import Job, Runner
 from lfxlab.sweep.simulating import SimulatingRunner
-from lfxlab.sweep.simulation import MAX_JOBS, Simulation
+from lfxlab.sweep.simulation import Simulation
 from lfxlab.tools import Tools
 from lfxlab.words import escaped
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import platform
 import pwd
@@ -105,6 +106,12 @@ def describe(topology: Topology) -> Json:
         "quota": own_quota(),
         "hardware_id": hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:12],
     }
+
+
+def usable_cpus() -> int:
+    """How many this process can keep busy, within its quota."""
+    allowed = len(os.sched_getaffinity(0))
+    return min(allowed, math.ceil(own_quota() or allowed))
 
 
 def own_quota() -> float | None:

@@ -6,6 +6,7 @@ from itertools import groupby
 from pathlib import Path
 
 from lfxlab import store
+from lfxlab.running.process import run_bench
 from lfxlab.store import Json
 from lfxlab.sweep import (
     batches,
@@ -23,7 +24,6 @@ from lfxlab.sweep import (
 from lfxlab.sweep.batches import Slot
 from lfxlab.sweep.calibration import WORK_RATE
 from lfxlab.sweep.cells import CellPlan
-from lfxlab.sweep.process import run_bench
 from lfxlab.sweep.runner import Job, Runner, say
 from lfxlab.words import duration, plural
 

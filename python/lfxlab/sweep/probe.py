@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lfxlab.errors import UsageError
+from lfxlab.running import process
 from lfxlab.store import Json
-from lfxlab.sweep import process
 
 # Each further CPU lengthens a reading, and every slice stores one.
 MAX_CPUS = 8

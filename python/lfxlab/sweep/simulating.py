@@ -10,8 +10,9 @@ from lfxlab.store import Json
 from lfxlab.sweep import batches, directory, preview, progress, rates
 from lfxlab.sweep.batches import Slot
 from lfxlab.sweep.cells import CellPlan
+from lfxlab.sweep.machine import usable_cpus
 from lfxlab.sweep.runner import Job, Runner, say
-from lfxlab.sweep.simulation import Simulation, usable_cpus
+from lfxlab.sweep.simulation import Simulation
 from lfxlab.words import escaped, plural
 
 

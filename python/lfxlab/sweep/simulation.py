@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import os
 from collections.abc import Callable, Collection, Generator, Iterable
 from dataclasses import replace
@@ -11,15 +10,15 @@ from pathlib import Path
 from lfxlab import store
 from lfxlab.compiling import flags
 from lfxlab.errors import UsageError, located
+from lfxlab.running.jobs import Answer, Item, in_order
 from lfxlab.simulate import accuracy, metrics
-from lfxlab.simulate.engine import Simulator
+from lfxlab.simulate.engine import Simulator, usual_jobs
 from lfxlab.simulate.machines import Machine
 from lfxlab.simulate.machines.reading import constants
 from lfxlab.store import Json
-from lfxlab.sweep import build, machine, manifest, trial
+from lfxlab.sweep import build, manifest, trial
 from lfxlab.sweep.build import Build
 from lfxlab.sweep.cells import CellPlan
-from lfxlab.sweep.jobs import Answer, Item, in_order
 from lfxlab.sweep.machine import Cpu, Topology
 from lfxlab.sweep.plan import ExperimentPlan, SweepPlan
 from lfxlab.sweep.plugins import Plugin
@@ -35,19 +34,11 @@ TRIAL_S = 1.1
 TRIAL_S_PER_THREAD = 0.012
 START_S = 0.15
 
-# Each job holds up to seven of the sweep's file descriptors, of which it often has 1,024.
-MAX_JOBS = 128
-
-
-def usable_cpus() -> int:
-    """This machine's, within its quota."""
-    return min(len(os.sched_getaffinity(0)), math.ceil(machine.own_quota() or 2**31))
-
 
 class Simulation:
     def __init__(self, tools: Tools, simulated: Machine, effort: float, jobs: int | None) -> None:
         self.machine = simulated
-        self.jobs = jobs or min(usable_cpus(), MAX_JOBS)
+        self.jobs = jobs or usual_jobs()
         layout = simulated.layout
         places = enumerate(zip(map(str, layout.core), map(str, layout.package)))
         self.topology = Topology(tuple(Cpu(n, core, each, each) for n, (core, each) in places))

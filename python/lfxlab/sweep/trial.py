@@ -6,11 +6,11 @@ from pathlib import Path
 
 from lfxlab.catalog import WAIT_OPTION, is_wait_option
 from lfxlab.errors import EXIT_USAGE, UsageError
+from lfxlab.running.process import Outcome, run_bench
 from lfxlab.store import Json
 from lfxlab.sweep import disturbance, machine, probe, validity
 from lfxlab.sweep.cells import CellPlan, spelled
 from lfxlab.sweep.plugins import Plugin
-from lfxlab.sweep.process import Outcome, run_bench
 from lfxlab.sweep.values import SWEEP_AXES
 
 # The watchdog's default. Slow is not hung: a collapsed queue may take long to drain its backlog.

@@ -7,8 +7,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from lfxlab.running import process
 from lfxlab.store import FAILURES, Json
-from lfxlab.sweep import disturbance, headroom, probe, process, suspension, trial, validity
+from lfxlab.sweep import disturbance, headroom, probe, suspension, trial, validity
 from lfxlab.sweep.batches import Slot
 from lfxlab.sweep.cells import CellPlan
 from lfxlab.sweep.headroom import Headroom

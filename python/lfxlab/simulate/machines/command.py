@@ -11,11 +11,12 @@ from pathlib import Path
 
 from lfxlab import files
 from lfxlab.errors import EXIT_OK, UsageError
+from lfxlab.running import stopping
 from lfxlab.simulate.machines import measuring
 from lfxlab.simulate.machines.machine import Machine
 from lfxlab.simulate.machines.reading import TEXTS, name_of
 from lfxlab.simulate.machines.sampling import STRAY, Patience, Sampled
-from lfxlab.sweep import disturbance, stopping, values
+from lfxlab.sweep import disturbance, values
 from lfxlab.sweep import machine as host
 from lfxlab.words import duration, escaped, plural, printable, shortened
 

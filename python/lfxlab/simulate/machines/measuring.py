@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from lfxlab.errors import EXIT_OK, UsageError
+from lfxlab.errors import EXIT_OK, UsageError, starting
 from lfxlab.report.states import READINGS
+from lfxlab.running.process import run_bench
 from lfxlab.simulate.machines.layout import Layout
 from lfxlab.simulate.machines.matrix import DECIMALS, Matrix
 from lfxlab.simulate.machines.sampling import DISTURBED_NS, Figures, Patience, Sampled, sample
 from lfxlab.store import Json
 from lfxlab.sweep import probe
-from lfxlab.sweep.process import run_bench
 from lfxlab.tools import Tools
 
 TIMEOUT_S = 300  # for one process, which needs under a second of an idle machine
@@ -98,10 +98,8 @@ def _ask(tools: Tools, *words: object) -> Any:
 
 
 def _run(command: list[str], recorded: bool) -> Any:
-    try:
+    with starting(command[0]):
         done = run_bench(command, TIMEOUT_S, recorded)
-    except OSError as error:
-        raise UsageError(f"cannot run {command[0]}: {error.strerror}") from error
     if done.status != EXIT_OK or not done.answer:
         raise UsageError(f"cannot measure this machine: {done.ending()}")
     return json.loads(done.answer)

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
-from lfxlab.sweep import stopping
+from lfxlab.running import stopping
 
 # Answers are taken in order, so each job may work this far ahead of one that takes long.
 LEAD_PER_JOB = 8

@@ -1,4 +1,4 @@
-"""Runs processes under a watchdog, so that nothing they start outlives them or the sweep."""
+"""Runs processes under a watchdog, so that nothing they start outlives them or this command."""
 
 import math
 import os
@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-from lfxlab.sweep import stopping
-from lfxlab.sweep.capture import Capture, cause_first
+from lfxlab.running import stopping
+from lfxlab.running.capture import Capture, cause_first
 
 # Leads the trial's process group and kills it when its input closes, which the kernel sees to
 # however the sweep ends, kill -9 included.

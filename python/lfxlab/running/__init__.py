@@ -1,0 +1,1 @@
+"""Runs child processes and threads, and stops them."""
