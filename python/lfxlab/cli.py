@@ -22,7 +22,7 @@ from lfxlab.errors import (
     unknown,
 )
 from lfxlab.tools import Tools
-from lfxlab.words import escaped
+from lfxlab.words import escaped_lines
 
 SUMMARIES = {
     "list": "queues with their guarantees, peers, workloads, shipped sweeps and machines",
@@ -88,8 +88,7 @@ def _status(tools: Tools, argv: list[str]) -> int:
         # Left to Python, this would end with the status of a failed trial.
         traceback.print_exc()
         message = "stopped by a bug in lfx, or by a damaged result"
-    # lfx-bench's messages may have several lines.
-    print("lfx:", "\n".join(map(escaped, message.split("\n"))), file=sys.stderr)
+    print("lfx:", escaped_lines(message), file=sys.stderr)
     return EXIT_USAGE
 
 

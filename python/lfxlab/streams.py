@@ -40,6 +40,11 @@ class Stream(io.FileIO):
         return len(data)
 
 
+def say(message: str) -> None:
+    """A line about the work in hand. Standard output is kept for its results."""
+    print(message, file=sys.stderr)
+
+
 def _text(stream: Stream, before: TextIO | None) -> TextIO:
     encoding = before.encoding if before else "utf-8"
     return io.TextIOWrapper(io.BufferedWriter(stream), encoding, _SPELL, line_buffering=True)

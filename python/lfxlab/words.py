@@ -37,6 +37,11 @@ def escaped(text: str) -> str:
     return "".join(map(spelled, text))
 
 
+def escaped_lines(text: str) -> str:
+    """The same for a message, which keeps its line breaks."""
+    return "\n".join(map(escaped, text.split("\n")))
+
+
 def printable(text: str) -> str:
     """One line, without the control characters that would steer a terminal or break XML."""
     return "".join(char if char.isprintable() else " " for char in text)

@@ -1,5 +1,6 @@
 """Runs processes under a watchdog, so that nothing they start outlives them or this command."""
 
+import json
 import math
 import os
 import signal
@@ -8,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from lfxlab.running import stopping
 from lfxlab.running.capture import Capture, cause_first
@@ -40,6 +42,14 @@ class Outcome:
     printed_bytes: int
     cpu_s: float
     answer_limit: int = MAX_ANSWER_BYTES
+
+    def answered(self, *keys: str) -> dict[str, Any] | None:
+        """Its answer, if that is a JSON object with these keys."""
+        try:
+            found = json.loads(self.answer or b"")
+        except ValueError:
+            return None
+        return found if isinstance(found, dict) and found.keys() >= set(keys) else None
 
     def ending(self, detail: str = "") -> str:
         """What became of a process that did not do as asked, and its last words."""

@@ -14,7 +14,7 @@ from lfxlab.simulate.engine import Simulator, usual_jobs
 from lfxlab.simulate.request import Request
 from lfxlab.store import Json
 from lfxlab.tools import Tools
-from lfxlab.words import escaped
+from lfxlab.words import escaped_lines
 
 HELP = """\
 usage: lfx bench --simulate MACHINE [--effort X] [--workload W] [--executor E]
@@ -79,7 +79,7 @@ def _trials(
             if log:
                 _write(log, _line(record))
             if record["status"] != "ok" and all(record["reason"] != r["reason"] for r in records):
-                reason = "\n".join(map(escaped, record["reason"].split("\n")))
+                reason = escaped_lines(record["reason"])
                 print(f"lfx: simulated trial: {record['status']}: {reason}", file=sys.stderr)
             records.append(record)
     return records

@@ -172,8 +172,5 @@ def _limit(pid: int, cpu_s: int) -> None:
 
 def _parsed(outcome: Outcome) -> Json | None:
     """The engine's own record, if its end bears that out."""
-    try:
-        record: Json = json.loads(outcome.answer or b"")
-    except ValueError:
-        return None
-    return None if outcome.status and record["status"] == "ok" else record
+    record = outcome.answered("status")
+    return None if record and outcome.status and record["status"] == "ok" else record

@@ -1,7 +1,5 @@
 """Runs lfx-check on each queue of a sweep before its trials, for the manifest's `checks`."""
 
-import json
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +8,7 @@ from lfxlab import guarantees
 from lfxlab.errors import EXIT_FAILED, EXIT_OK, UsageError
 from lfxlab.running.process import run_bench
 from lfxlab.store import Json
+from lfxlab.streams import say
 from lfxlab.sweep import trial
 from lfxlab.sweep.cells import CellPlan
 from lfxlab.sweep.executors import Executor
@@ -70,16 +69,9 @@ class Checker:
                 f"cannot run {self.program}: {error.strerror}. "
                 "To sweep without checking the queues, add --set check_seconds=0"
             ) from error
-        report = _parsed(outcome.answer) if outcome.status in (EXIT_OK, EXIT_FAILED) else None
+        has_ended = outcome.status in (EXIT_OK, EXIT_FAILED)
+        report = outcome.answered("verdict", "phases") if has_ended else None
         return {"report": report, "reason": None if report else outcome.ending(" and no report")}
-
-
-def _parsed(answer: bytes | None) -> Json | None:
-    try:
-        report = json.loads(answer or b"")
-    except ValueError:
-        return None
-    return report if isinstance(report, dict) and {"verdict", "phases"} <= report.keys() else None
 
 
 def _announce(name: str, check: Json) -> None:
@@ -93,4 +85,4 @@ def _announce(name: str, check: Json) -> None:
 
 
 def _say(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+    say(printable(message))

@@ -11,13 +11,14 @@ from lfxlab import store
 from lfxlab.errors import UsageError
 from lfxlab.simulate.machines import Machine
 from lfxlab.store import Json
+from lfxlab.streams import say
 from lfxlab.sweep import directory, technique
 from lfxlab.sweep.cells import CellPlan
 from lfxlab.sweep.checks import Checker
 from lfxlab.sweep.executors import Executor
 from lfxlab.sweep.plan import ExperimentPlan, SweepPlan
 from lfxlab.sweep.plugins import Plugin, Plugins
-from lfxlab.sweep.runner import Job, say
+from lfxlab.sweep.runner import Job
 from lfxlab.sweep.simulating import SimulatingRunner
 from lfxlab.sweep.simulation import SEEDS, Simulation
 from lfxlab.sweep.source import Origin

@@ -8,6 +8,7 @@ from pathlib import Path
 from lfxlab import store
 from lfxlab.running.process import run_bench
 from lfxlab.store import Json
+from lfxlab.streams import say
 from lfxlab.sweep import (
     batches,
     calibration,
@@ -24,7 +25,7 @@ from lfxlab.sweep import (
 from lfxlab.sweep.batches import Slot
 from lfxlab.sweep.calibration import WORK_RATE
 from lfxlab.sweep.cells import CellPlan
-from lfxlab.sweep.runner import Job, Runner, say
+from lfxlab.sweep.runner import Job, Runner
 from lfxlab.words import duration, plural
 
 

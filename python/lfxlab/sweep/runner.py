@@ -1,6 +1,5 @@
 """Brings a result directory up to what a study asks for, whether by measuring or by simulating."""
 
-import sys
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from pathlib import Path
 from lfxlab import store
 from lfxlab.errors import EXIT_FAILED, EXIT_OK
 from lfxlab.store import Json
+from lfxlab.streams import say
 from lfxlab.sweep import batches, directory, manifest, rates, shortage, trial, validity
 from lfxlab.sweep.batches import Slot
 from lfxlab.sweep.build import Build
@@ -191,7 +191,3 @@ def _remembered(slot: Slot, record: Json) -> Json:
     keys = ["cell", "round", "set", "anchor", "status", "disturbed"]
     keys += ["metrics", "slices"] if slot.cell.experiment.precision else []
     return {key: record.get(key) for key in keys}
-
-
-def say(message: str) -> None:
-    print(message, file=sys.stderr)

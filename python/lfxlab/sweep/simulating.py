@@ -7,11 +7,12 @@ from pathlib import Path
 
 from lfxlab import store
 from lfxlab.store import Json
+from lfxlab.streams import say
 from lfxlab.sweep import batches, directory, preview, progress, rates
 from lfxlab.sweep.batches import Slot
 from lfxlab.sweep.cells import CellPlan
 from lfxlab.sweep.machine import usable_cpus
-from lfxlab.sweep.runner import Job, Runner, say
+from lfxlab.sweep.runner import Job, Runner
 from lfxlab.sweep.simulation import Simulation
 from lfxlab.words import escaped, plural
 

@@ -1,6 +1,5 @@
 """Runs lfx-bench on a cell and makes a record of it, however it ends."""
 
-import json
 from datetime import datetime, timezone
 from pathlib import Path
 
@@ -40,7 +39,7 @@ def dry_run(bench: Path, cell: CellPlan) -> None:
     if outcome.status == EXIT_USAGE:
         raise UsageError(f"{cell.experiment.name}: {cell.label()}: {outcome.printed}")
     # A crash here is no mistake in the file. It will happen again in the trials, as data.
-    record = _parsed(outcome) or {}
+    record = outcome.answered("status") or {}
     if record.get("status") == "unsupported":
         cell.unsupported = record["reason"]
         if plugin := cell.executor.plugin:  # lfx-bench knows it by a path, perhaps in the cache
@@ -164,17 +163,9 @@ def flags(cell: CellPlan, workload: str, loaded: str, settings: Json) -> list[st
     return command
 
 
-def _parsed(outcome: Outcome) -> Json | None:
-    try:
-        record = json.loads(outcome.answer or b"")
-    except ValueError:
-        return None
-    return record if isinstance(record, dict) and "status" in record else None
-
-
 def judged(outcome: Outcome) -> Json:
     """The process's own record if its end bears that out; otherwise what became of it."""
-    record = _parsed(outcome)
+    record = outcome.answered("status")
     if outcome.timed_out_s:
         record = {"status": "timeout", "reason": outcome.ending()}
     elif not record or outcome.status < 0 or (outcome.status and record["status"] == "ok"):

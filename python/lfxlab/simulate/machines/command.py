@@ -4,7 +4,6 @@ import argparse
 import datetime
 import errno
 import os
-import sys
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +15,7 @@ from lfxlab.simulate.machines import measuring
 from lfxlab.simulate.machines.machine import Machine
 from lfxlab.simulate.machines.reading import TEXTS, name_of
 from lfxlab.simulate.machines.sampling import STRAY, Patience, Sampled
+from lfxlab.streams import say
 from lfxlab.sweep import disturbance, values
 from lfxlab.sweep import machine as host
 from lfxlab.words import duration, escaped, plural, printable, shortened
@@ -65,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
     if args.state and len(cpus) == 1:
         raise UsageError("near and far are distances between CPUs, and this process has only one")
     about = host.describe(host.read_topology())
-    _say(f"Measuring {plural(len(cpus), 'CPU')}. Keep the machine idle.")
+    say(f"Measuring {plural(len(cpus), 'CPU')}. Keep the machine idle.")
 
     before, children_s = disturbance.read(), _children_s()
     measured = measuring.measure(args.tools, cpus, layout, args.state, patience)
@@ -81,13 +81,9 @@ def run(args: argparse.Namespace) -> int:
     files.replace_durably(args.out, ("".join(comments) + machine.as_file()).encode())
 
     for note in notes:
-        _say(note)
-    _say(f"Wrote {escaped(str(args.out))} after {duration(load['wall_s'])}: {title}")
+        say(note)
+    say(f"Wrote {escaped(str(args.out))} after {duration(load['wall_s'])}: {title}")
     return EXIT_OK
-
-
-def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)  # --out may be standard output
 
 
 def _children_s() -> float:
