@@ -87,8 +87,11 @@ def test_false_sharing_is_named_until_the_indexes_are_padded(compiler, monkeypat
     assert shared["executor"] == shared["sources"]["executor"]["name"] == "./q.c"
     assert shared["sources"]["executor"]["files"] == {"q.c": {"text": SOURCE}}
 
-    _, (padded,) = simulate(*RING, "--", "-DPADDED")
-    assert not falsely_shared(padded)
+    # A trace may remain, since an index shares its line with its owner's copy of the other.
+    done, (padded,) = simulate(*RING, "--", "-DPADDED")
+    left = sum(row["false_transfers"] for row in falsely_shared(padded))
+    assert left < line["false_transfers"] / 100
+    assert not re.search(rf"False sharing in [^:]* at {origin}:", " ".join(done.stdout.split()))
 
 
 def test_variables_are_named_and_an_arrays_lines_share_a_row():
