@@ -78,6 +78,7 @@ typedef struct vm_rules {
     bool stops_end_if_awaited;
     /* So many loads are as stale as they may be about the stores of stopped threads, unasked. */
     unsigned blind_loads;
+    bool lockstep; /* a fair turn is one step */
 } vm_rules;
 
 /* The program may change these at any time. */

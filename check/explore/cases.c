@@ -8,6 +8,7 @@ extern const explore_case rare_paths_case;
 extern const explore_case pause_case;
 extern const explore_case distant_ids_case;
 extern const explore_case seq_cst_case;
+extern const explore_case leases_case;
 extern const explore_case backlog_case;
 extern const explore_case stopped_offer_case;
 extern const explore_case stopped_poll_case;
@@ -20,6 +21,7 @@ extern const explore_case pool_alarm_case;
 extern const explore_case pool_shutdown_case;
 extern const explore_case pool_retiring_case;
 extern const explore_case pool_destroy_case;
+extern const explore_case pool_gates_case;
 extern const explore_case pool_groups_case;
 
 const explore_case *const all_cases[] = {
@@ -31,6 +33,7 @@ const explore_case *const all_cases[] = {
     &pause_case,
     &distant_ids_case,
     &seq_cst_case,
+    &leases_case,
     &backlog_case,
     &stopped_offer_case,
     &stopped_poll_case,
@@ -43,6 +46,7 @@ const explore_case *const all_cases[] = {
     &pool_shutdown_case,
     &pool_retiring_case,
     &pool_destroy_case,
+    &pool_gates_case,
     &pool_groups_case,
     /* clang-format on */
 };

@@ -23,7 +23,7 @@ void add_allowed(const subject *tested, script *plan, unsigned client, action wh
 
 void write_programs(const subject *tested, script *plan, const char *text)
 {
-    static const char letters[] = " opOPsr"; /* in the order of `action` */
+    static const char letters[] = " opOPsr!?"; /* in the order of `action` */
     for (unsigned client = 0; *text; text++) {
         if (*text == ' ')
             client++;

@@ -120,10 +120,40 @@ static void fill_to(fixture *self, size_t wanted)
                     inside);
 }
 
+static void poll_all(fixture *self)
+{
+    while (first_inside(self))
+        if (!poll_once(&self->clients[CONSUMER], true))
+            vm_fail("lost", "item %u was accepted, and never came out", shown(first_inside(self)));
+}
+
+static void offer_in_race(void *self)
+{
+    offer_once(self);
+}
+
+static void poll_in_race(void *self)
+{
+    poll_once(self, true);
+}
+
+/* The first to start is a step ahead. */
+static void race(fixture *self, void (*call)(void *self), unsigned first)
+{
+    for (unsigned place = 0; place < self->client_count; place++)
+        vm_spawn(call, &self->clients[(first + place) % self->client_count]);
+    vm_rules_in_force()->lockstep = true;
+    vm_join_all();
+    vm_rules_in_force()->lockstep = false;
+    poll_all(self);
+}
+
 static void warm_up(fixture *self)
 {
     if (is_handoff(self))
         return;
+    if (self->plan.offers_raced)
+        race(self, offer_in_race, PRODUCER);
     uint64_t paths[2];
     for (unsigned round = 0; round < self->plan.warm_up; round++)
         pass_one_through(self, paths);
@@ -132,9 +162,14 @@ static void warm_up(fixture *self)
             for (unsigned round = 0; round < self->plan.warm_up; round++)
                 pass_one(self, other, other, paths);
     fill_to(self, self->plan.swell < MOST_ACTIONS ? self->plan.swell : MOST_ACTIONS);
-    while (first_inside(self))
-        if (!poll_once(&self->clients[CONSUMER], true))
-            vm_fail("lost", "item %u was accepted, and never came out", shown(first_inside(self)));
+    poll_all(self);
+    /* This brings the losers' handles to where the warm-up has left the tail. */
+    for (unsigned other = 1; other < self->client_count && self->plan.offers_raced; other++)
+        lfx_port_size(&self->clients[other].port);
+    if (self->plan.polls_raced) {
+        fill_to(self, self->client_count);
+        race(self, poll_in_race, self->client_count - 1);
+    }
 
     size_t wanted = self->plan.prefill, room = self->plan.room;
     if (room && self->capacity <= MOST_PREFILL)

@@ -107,6 +107,9 @@ typedef struct survivors {
 /* `stopped` is a set of threads. */
 survivors survivors_of(fixture *shared, uint32_t stopped);
 
+/* order_cases.c. Runs the programs to their end, and judges the calls. It fits an explore_case. */
+void run_script(const subject *tested, const scenario *values);
+
 /* items.c */
 lfx_item item_numbered(unsigned number);
 unsigned begin_offer(fixture *self, bool keyed);

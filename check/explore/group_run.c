@@ -312,7 +312,7 @@ static void create_pool(const subject *tested, play *all)
 {
     const group_script *script = &all->script;
     lfx_pool_config config =
-        explored_config(tested, script->capacity, script->options, script->wait);
+        explored_config(tested, script->capacity, variant_of(script->options), script->wait);
     config.core_workers = config.max_workers = (int)script->workers;
     config.keep_alive_ns = LFX_FOREVER;
     config.policy = script->evicts ? LFX_DISCARD_OLDEST : LFX_BLOCK;

@@ -144,7 +144,7 @@ void describe_group_scenario(const subject *tested, const scenario *numbers, cha
         say(&whole, ", group_offers %u", script.offers);
     if (script.capacity)
         say(&whole, ", capacity %u", script.capacity);
-    const char *options = small_options(OPTIONS_SMALL + script.options);
+    const char *options = small_options(variant_of(script.options));
     if (options[0])
         say(&whole, ", queue options %s", options);
     for (unsigned actor = 0; actor < ACTORS; actor++) {

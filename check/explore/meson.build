@@ -15,6 +15,7 @@ engine_sources = search_sources + files(
   'group_script.c',
   'items.c',
   'judge.c',
+  'lease_case.c',
   'main.c',
   'options.c',
   'order_cases.c',

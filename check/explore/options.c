@@ -9,10 +9,12 @@
 #define KEPT INT64_MIN
 
 /* By name, since nothing else says what an option does. A plug-in may use these names too. */
-static const struct {
+typedef struct option_row {
     const char *name;
     int64_t values[OPTION_VARIANTS - 1];
-} small_values[] = {
+} option_row;
+
+static const option_row small_values[] = {
     {"segment", {2, 1, 4}},
     {"batch", {2, 1, 2}},
     {"run", {2, 2, 4}},
@@ -35,7 +37,16 @@ static const struct {
     {"lease_call_ns", {1000000000, KEPT, 1000000000}},
 };
 
-static char variants[OPTION_VARIANTS][2048];
+static const option_row leasing_values[] = {
+    {"segment", {LEASING_SEGMENT, LEASING_SEGMENT}},
+    {"cursor", {100, 100}}, /* at 0, a handle's first call may pass for one in a row */
+    {"patience", {0, 0}},
+    {"backoff_ns", {0, 0}},
+    {"lease_calls", {1, KEPT}},
+    {"lease_call_ns", {1000000000, KEPT}},
+};
+
+static char variants[ALL_OPTION_VARIANTS][2048];
 
 static struct {
     const subject *tested;
@@ -81,26 +92,36 @@ static void add_if_accepted(const subject *tested, const lfx_queue_option *optio
         text[used] = '\0';
 }
 
+/* The rows' values are for the variants from `first` up to `end`. */
+static void add_rows(const subject *tested, const option_row *rows, size_t count, unsigned first,
+                     unsigned end)
+{
+    for (const lfx_queue_option *option = tested->declared.options; option && option->name;
+         option++)
+        for (const option_row *row = rows; row < rows + count; row++)
+            for (unsigned variant = first; variant < end; variant++)
+                if (strcmp(option->name, row->name) == 0 && !option->words &&
+                    row->values[variant - first] != KEPT)
+                    add_if_accepted(tested, option, row->values[variant - first],
+                                    variants[variant]);
+}
+
 const char *prepare_options(const subject *tested)
 {
     if (strlen(tested->options) >= sizeof variants[0] / 2)
         return "the options are longer than 1023 bytes";
     if (!accepts(tested, tested->options))
         return attempt.message.text;
-    for (unsigned variant = 0; variant < OPTION_VARIANTS; variant++)
+    for (unsigned variant = 0; variant < ALL_OPTION_VARIANTS; variant++)
         (void)snprintf(variants[variant], sizeof variants[0], "%s", tested->options);
-    for (const lfx_queue_option *option = tested->declared.options; option && option->name;
-         option++)
-        for (size_t row = 0; row < COUNT(small_values); row++)
-            for (unsigned variant = 1; variant < OPTION_VARIANTS; variant++)
-                if (strcmp(option->name, small_values[row].name) == 0 && !option->words &&
-                    small_values[row].values[variant - 1] != KEPT)
-                    add_if_accepted(tested, option, small_values[row].values[variant - 1],
-                                    variants[variant]);
+    add_rows(tested, small_values, COUNT(small_values), OPTIONS_SMALL, OPTION_VARIANTS);
+    if (tested->declared.leasing)
+        add_rows(tested, leasing_values, COUNT(leasing_values), OPTIONS_LEASING,
+                 ALL_OPTION_VARIANTS);
     return NULL;
 }
 
 const char *small_options(unsigned variant)
 {
-    return variants[variant % OPTION_VARIANTS];
+    return variants[variant % ALL_OPTION_VARIANTS];
 }

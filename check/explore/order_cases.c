@@ -4,7 +4,7 @@
 
 enum { SALT_TWO, SALT_MORE, SALT_LONG, SALT_RARE, SALT_IDS, SALT_SEQ_CST };
 
-static void run_script(const subject *tested, const scenario *values)
+void run_script(const subject *tested, const scenario *values)
 {
     script plan = script_of(values);
     fixture shared;

@@ -140,6 +140,32 @@ static const pool_script destroying[] = {
 };
 static const uint32_t destroying_calls[] = {EXECUTE, BULK, TRY, GET_FUTURE, CANCEL_FUTURE,
     RELEASE_FUTURE, EXECUTE | NESTING, SHUTDOWN, SHUTDOWN_NOW};
+
+/* Client A's first offer opens the gate if it may, and its later ones can then pass it. */
+#define LEASED .leased = 1
+static const pool_script gates[] = {
+    /* An offer through the gate against a worker that is going to sleep, and against its opening. */
+    {.core = 1, LEASED, .calls = {{BUSY, BEFORE, EXECUTE}}},
+    {.core = 1, LEASED, .calls = {{EXECUTE, AWAIT_TASKS, EXECUTE}}},
+    /* The last searcher leaves with a task, beside a sleeper. */
+    {.core = 2, LEASED, .wait = ADAPTIVE, .calls = {{MEET, MEET}}},
+    /* Against a shutdown, which an offer that goes the long way may see first. */
+    {.core = 1, LEASED, TERMINATES, .calls = {{BUSY, BEFORE, TRY, EXECUTE}, {SHUTDOWN}}},
+    {.core = 1, LEASED, TERMINATES, .calls = {{SLOW_BEFORE, EXECUTE, EXECUTE}, {SHUTDOWN}}},
+    /* Against the last worker's leaving, a core worker's, and a rise in the core size. */
+    {.extra = 1, LEASED, BRIEF, .calls = {{EXECUTE, EXECUTE}}},
+    {.core = 2, LEASED, BRIEF, .calls = {{MEET | EARLY, BUSY, CORE_TIMEOUT | EARLY, EXECUTE, MEET}}},
+    {.core = 2, LEASED, BRIEF, .calls = {{BUSY, BUSY, CORE_TIMEOUT | EARLY, BEFORE, MEET, MEET}}},
+    {.core = 1, .extra = 1, LEASED, .calls = {{MEET | EARLY, MEET}, {RAISE_CORE}}},
+    /* A poll through the other gate against a submitter that is going to sleep. */
+    {.core = 1, .capacity = 2, LEASED, .calls = {{BUSY, BEFORE, SLOW_BEFORE, EXECUTE, EXECUTE}}},
+    /* The task signals as soon as the offer commits. */
+    {.core = 1, LEASED, DESTROYED, .calls = {{BUSY, BEFORE, EXECUTE}}},
+    /* Another client revokes the lease. */
+    {.core = 1, LEASED, .calls = {{BUSY, BEFORE, EXECUTE}, {BEFORE, EXECUTE}}},
+};
+static const uint32_t gate_calls[] = {EXECUTE, EXECUTE, EXECUTE, MEET, TRY, BULK, EXECUTE | NESTING,
+                                      AWAIT_TASKS, RAISE_CORE, LOWER_CORE};
 /* clang-format on */
 
 static void add_call(const family *of, pool_script *script, uint64_t *random)
@@ -223,6 +249,11 @@ static const char *needs_delays(const subject *tested)
                                                      : "it is not a delay queue";
 }
 
+static const char *needs_leases(const subject *tested)
+{
+    return tested->declared.leasing ? needs_a_pool(tested) : "the queue has no leases";
+}
+
 #define POOL_CASE(name, aimed, calls, rule, what)                                                  \
     static bool plan_##name(const subject *tested, uint64_t seed, unsigned number, scenario *made) \
     {                                                                                              \
@@ -253,3 +284,5 @@ POOL_CASE(retiring, retiring, retiring_calls, needs_a_pool,
           "no task was stranded, and only surplus workers retired");
 POOL_CASE(destroy, destroying, destroying_calls, needs_a_pool,
           "nothing was used after the destroy, and nothing leaked");
+POOL_CASE(gates, gates, gate_calls, needs_leases,
+          "a call through a lease missed no sleeper, shutdown or change of workers");

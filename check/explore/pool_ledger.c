@@ -98,7 +98,7 @@ void begin_submission(task *submitted)
     submitted->begun = true;
     book->submitted++;
     submitted->of->submitted++;
-    submitted->after_shutdown = book->shutdown_returned;
+    submitted->after_shutdown = book->shutdown_known;
     submitted->due = (submitted->call & DUE_BITS) / DUE_IN_A_MOMENT;
     if (book->tested->declared.order == LFX_ORDER_DELAY)
         submitted->due = vm_now_ns() + delays[submitted->due];
@@ -143,6 +143,7 @@ void end_submission(task *submitted, lfx_status outcome)
     if (!may_be_refused(submitted, outcome))
         vm_fail("contract", "task %s was refused with \"%s\", by a pool that %s", submitted->name,
                 lfx_strerror(outcome), book->shutdown_began ? "had no such cause" : "was running");
+    book->shutdown_known |= outcome == LFX_REJECTED && !can_be_full(book);
     meet_fate(submitted, REFUSED);
     settle(submitted);
 }
@@ -151,7 +152,7 @@ static void check_start(const task *self)
 {
     const ledger *book = self->of->book;
     if (self->after_shutdown)
-        vm_fail("contract", "task %s ran, though it was submitted after a shutdown", self->name);
+        vm_fail("contract", "task %s ran, though it was submitted after a shutdown had taken effect", self->name);
     if (self->ran_in_worker && book->on_terminated_ran)
         vm_fail("contract", "task %s started after the pool had terminated", self->name);
 }

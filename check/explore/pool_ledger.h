@@ -24,7 +24,7 @@ typedef struct task {
     uint32_t call;
     char name[4];        /* "A1", and "A1+" for the second of a call */
     bool in_last_call;   /* its client's last call of the pool submits it */
-    bool after_shutdown; /* its submission began after a shutdown had returned */
+    bool after_shutdown; /* its submission began after a shutdown was known of */
     bool begun, accepted, cancelled, ran_in_worker, finished;
     fate fate;
     int64_t due;
@@ -47,13 +47,16 @@ struct ledger {
     lfx_pool *pool;
     size_t capacity;
     int64_t idle_at_last_entry; /* of vm_idle_ns */
+    unsigned warm_tasks, warm; /* of a script that is `leased`: those that have run, and all */
     unsigned search_began;
     unsigned submitted, settled; /* tasks; one that runs is settled when it returns */
     unsigned met;                /* meeting tasks that have started, or never will */
     unsigned clients_signalled, clients_done;
-    bool shutdown_began, shutdown_returned, destroy_began;
+    bool shutdown_began, destroy_began;
+    bool shutdown_known; /* one has returned, or caused a refusal */
     bool on_shutdown_ran, on_terminated_ran;
     char last_words; /* what `on_terminated` writes */
+    task warm_task;
     client clients[MOST_CLIENTS];
 };
 

@@ -19,7 +19,7 @@ static size_t capacity_of(const lfx_queue *queue, uint32_t asked)
                                                                        : ROOMY_CAPACITY;
 }
 
-lfx_pool_config explored_config(const subject *tested, uint32_t capacity, uint32_t options,
+lfx_pool_config explored_config(const subject *tested, uint32_t capacity, unsigned variant,
                                 uint32_t wait)
 {
     /* A reading of the clock takes 1 us, so a spin is two polls, and after a sleep only one. */
@@ -38,7 +38,7 @@ lfx_pool_config explored_config(const subject *tested, uint32_t capacity, uint32
         .struct_size = sizeof(lfx_pool_config),
         .queue = tested->queue,
         .capacity = capacity_of(&tested->declared, capacity),
-        .queue_options = small_options(OPTIONS_SMALL + options),
+        .queue_options = small_options(variant),
         .wait = waits[wait].strategy,
         .wait_options = waits[wait].options,
     };
@@ -64,7 +64,7 @@ static void create_pool(ledger *book)
     int64_t brief = script->core_timeout || count_calls(script, VERB_BITS, CORE_TIMEOUT);
     const int64_t keep_alives[KEEP_ALIVES] = {LFX_FOREVER, brief, LONG_KEEP_ALIVE_NS};
     lfx_pool_config config =
-        explored_config(book->tested, script->capacity, script->options, script->wait);
+        explored_config(book->tested, script->capacity, variant_of_script(script), script->wait);
     config.core_workers = (int)script->core;
     config.max_workers = (int)(script->core + script->extra);
     config.keep_alive_ns = keep_alives[script->keep_alive];
@@ -138,7 +138,7 @@ static void shut_down(ledger *book, bool now)
     book->shutdown_began = true;
     expect_ok(now ? lfx_shutdown_now(book->pool, receive_task, book) : lfx_shutdown(book->pool),
               "a shutdown");
-    book->shutdown_returned = true;
+    book->shutdown_known = true;
 }
 
 /* A setting may be refused, since another client may have changed the rest. */
@@ -163,11 +163,35 @@ static void act(client *self, uint32_t call)
     vm_note("ends: %s", name_of_verb(call));
 }
 
+static void run_warm_task(void *record)
+{
+    vm_announce(&((task *)record)->of->book->warm_tasks);
+}
+
+/*
+ * Starts the core workers, and sends enough tasks through the queue, one at a time, to earn this
+ * client the lease of its tail, and a lone worker that of its head. They are not in the ledger.
+ */
+static void earn_leases(ledger *book)
+{
+    enum { QUEUED_TASKS = 2 };
+    book->warm_task = (task){book->clients, .finished = true}; /* for the hooks */
+    for (unsigned sent = 0; sent < book->script.core + QUEUED_TASKS; sent++) {
+        expect_ok(lfx_try_execute(book->pool, run_warm_task, &book->warm_task, LFX_FOREVER),
+                  "lfx_try_execute");
+        vm_await(&book->warm_tasks, sent + 1);
+    }
+    vm_announce(&book->warm);
+}
+
 static void run_client(void *record)
 {
     client *self = record;
     ledger *book = self->book;
     const uint32_t *calls = book->script.calls[self - book->clients];
+    if (book->script.leased && self == book->clients)
+        earn_leases(book);
+    vm_await(&book->warm, book->script.leased ? 1 : 0);
     unsigned last = 0;
     for (unsigned index = 0; index < MOST_CALLS; index++)
         last = calls_the_pool(calls[index]) ? index : last;
@@ -270,6 +294,7 @@ void run_pool_scenario(const subject *tested, const scenario *numbers)
     create_pool(&book);
     for (unsigned number = 0; number < count_clients(script); number++)
         start_client(&book, number);
+    vm_await(&book.warm, script->leased ? 1 : 0);
     if (!script->unsettled)
         (void)lfx_sleep(POOL_SETTLING_NS);
     lfx_stats before = {0};

@@ -1,6 +1,8 @@
 /* Which scripts make sense, and the smaller ones that a script leads to. */
 #include "pool_script.h"
 
+#include "options.h"
+
 #include <string.h>
 
 /* Each task may start a thread, and each that retires be replaced, and the machine has only 15. */
@@ -44,6 +46,16 @@ unsigned count_calls(const pool_script *script, uint32_t bits, uint32_t value)
     for (unsigned place = 0; place < PLACES; place++)
         count += call_at(script, place) && (call_at(script, place) & bits) == value;
     return count;
+}
+
+unsigned variant_of(uint32_t options)
+{
+    return (OPTIONS_SMALL + options) % OPTION_VARIANTS;
+}
+
+unsigned variant_of_script(const pool_script *script)
+{
+    return script->leased ? OPTIONS_LEASING : variant_of(script->options);
 }
 
 static bool has(const pool_script *script, unsigned verb)
@@ -164,7 +176,7 @@ bool is_sound(const subject *tested, const pool_script *script)
     return memcmp(&fitted, script, sizeof fitted) == 0 && settings_are_valid(tested, script) &&
            calls_are_valid(tested, script) &&
            !((script->wait == YIELD || script->wait == SPIN) && takes_long(tested, script)) &&
-           !(script->unsettled && count_calls(script, EARLY, EARLY)) &&
+           !(script->unsettled && (script->leased || count_calls(script, EARLY, EARLY))) &&
            (script->ending == ENDS_DESTROYED || shuts_down == (script->ending == ENDS_TERMINATED));
 }
 

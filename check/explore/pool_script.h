@@ -87,6 +87,7 @@ typedef struct pool_script {
     uint32_t prestarted; /* workers */
     uint32_t unsettled;  /* the search begins at once, and not when all threads have come to wait */
     uint32_t ending;
+    uint32_t leased; /* client A first earns the leases, under OPTIONS_LEASING; see pool_run.c */
     uint32_t calls[MOST_CLIENTS][MOST_CALLS]; /* with no gaps */
 } pool_script;
 
@@ -111,6 +112,9 @@ scenario scenario_of_pool_script(const pool_script *script);
 unsigned count_clients(const pool_script *script);
 /* How many calls have these `bits` equal to `value`. */
 unsigned count_calls(const pool_script *script, uint32_t bits, uint32_t value);
+/* The variant of options.h that a script's `options` stands for. */
+unsigned variant_of(uint32_t options);
+unsigned variant_of_script(const pool_script *script);
 /* Closes gaps, and clears what means nothing on this queue. */
 void fit_pool_script(const subject *tested, pool_script *script);
 /* True if a pool takes it on this queue, and its promises are enough to bring it to its end. */
@@ -134,7 +138,7 @@ void describe_pool_scenario(const subject *tested, const scenario *script, char 
 
 /* pool_run.c */
 /* With the queue and the wait strategy that these settings of a script stand for. */
-lfx_pool_config explored_config(const subject *tested, uint32_t capacity, uint32_t options,
+lfx_pool_config explored_config(const subject *tested, uint32_t capacity, unsigned variant,
                                 uint32_t wait);
 lfx_pool *start_pool(const lfx_pool_config *config, int prestarted);
 void run_pool_scenario(const subject *tested, const scenario *script);

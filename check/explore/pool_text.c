@@ -61,7 +61,9 @@ static void say_settings(sentence *into, const pool_script *script)
     say(into, ", wait %s, policy %s%s%s%s%s", name_of_wait(script->wait), policies[script->policy],
         keep_alives[script->keep_alive], script->core_timeout ? ", core timeout" : "",
         script->hooked ? ", hooks" : "", script->limited ? ", max_submitters" : "");
-    const char *options = small_options(OPTIONS_SMALL + script->options);
+    if (script->leased)
+        say(into, ", after client A has earned a lease");
+    const char *options = small_options(variant_of_script(script));
     if (options[0])
         say(into, ", queue options %s", options);
 }

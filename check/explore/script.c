@@ -110,6 +110,8 @@ static void describe_setting(const subject *tested, const script *plan, writer *
         say(to, "capacity %zu", capacity);
     if (strcmp(small_options(plan->options), tested->options) != 0)
         say(to, ", options %s", small_options(plan->options));
+    if (plan->offers_raced)
+        say(to, ", after a race of offers");
     if (plan->warm_up)
         say(to, ", after %u item%s passed through", plan->warm_up,
             plan->warm_up == 1 ? " has" : "s have");
@@ -119,6 +121,8 @@ static void describe_setting(const subject *tested, const script *plan, writer *
         say(to, ", with ids %u apart", plan->id_gap + 1);
     if (plan->swell)
         say(to, ", having held %u", plan->swell);
+    if (plan->polls_raced)
+        say(to, ", after a race of polls");
     if (plan->room)
         say(to, ", with room for %u", plan->room - 1);
     else if (plan->prefill)
@@ -139,7 +143,8 @@ void describe_script(const subject *tested, const scenario *values, char *text, 
     writer to = {text, size};
     describe_setting(tested, &plan, &to);
     bool handoff = tested->declared.order == LFX_ORDER_HANDOFF;
-    unsigned thread = plan.warm_thread ? 1 : 0;
+    unsigned races = (plan.offers_raced != 0) + (plan.polls_raced != 0);
+    unsigned thread = (plan.warm_thread ? 1 : 0) + races * client_count(tested, &plan);
     for (unsigned client = 0; client < client_count(tested, &plan); client++) {
         if (plan.programs[client])
             say(&to, "; thread %u (handle %u):", client + 1 == plan.warm_thread ? 1 : ++thread,

@@ -72,6 +72,10 @@ typedef struct script {
     uint32_t poll_first; /* the first call after a stop */
     uint32_t turns[2];   /* steps in each of the two threads' turns; 0 is a whole program */
     uint32_t head_start; /* steps more in the first turn of all */
+
+    /* Every handle makes this call in lockstep, so that all but one have lost a race. */
+    uint32_t offers_raced; /* before the warm-up; PRODUCER wins */
+    uint32_t polls_raced;  /* after it; the last handle wins */
 } script;
 
 script script_of(const scenario *values);

@@ -237,7 +237,8 @@ void vm_step(uintptr_t code)
         return;
     }
     count_steps(code, 1);
-    bool undisturbed = self->undisturbed, yields = self->yielding || --schedule.turn_left == 0;
+    bool undisturbed = self->undisturbed;
+    bool yields = self->yielding || rules.lockstep || --schedule.turn_left == 0;
     self->undisturbed = self->yielding = false;
     if (yields) {
         unsigned doublings = schedule.idle_yields++ / YIELDS_TO_DOUBLE;

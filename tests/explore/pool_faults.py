@@ -179,18 +179,20 @@ def compile_commands(build: Path) -> dict[Path, list[str]]:
 
 def build_with(fault: Fault, build: Path, folder: Path) -> Path:
     """Links the build's own objects, but for those that the fault changes."""
-    changed = folder / fault.path
+    changed = (folder / "src" / fault.path).resolve()
     changed.parent.mkdir(parents=True, exist_ok=True)
     changed.write_text(planted(fault))
     commands = compile_commands(build)
     objects = {source: words[words.index("-o") + 1] for source, words in commands.items()}
     for name in fault.users.split() or [fault.path]:
-        words = commands[SOURCES / name]
-        objects[SOURCES / name] = str(folder / f"{Path(name).stem}.o")
-        source = SOURCES / name if fault.users else changed
-        compiler = [*words[: words.index("-MD")], "-w", "-iquote", str(folder)]
+        original = (SOURCES / name).resolve()
+        words = commands[original]
+        objects[original] = str(folder / f"{original.stem}.o")
+        source = original if fault.users else changed
+        includes = [f"-iquote{folder / 'src'}", f"-iquote{original.parent}"]
+        compiler = [*words[: words.index("-MD")], "-w", *includes]
         subprocess.run(
-            [*compiler, "-c", str(source), "-o", objects[SOURCES / name]],
+            [*compiler, "-c", str(source), "-o", objects[original]],
             cwd=build,
             check=True,
             timeout=60,
