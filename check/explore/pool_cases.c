@@ -160,7 +160,7 @@ static const pool_script gates[] = {
     /* A poll through the other gate against a submitter that is going to sleep. */
     {.core = 1, .capacity = 2, LEASED, .calls = {{BUSY, BEFORE, SLOW_BEFORE, EXECUTE, EXECUTE}}},
     /* The task signals as soon as the offer commits. */
-    {.core = 1, LEASED, DESTROYED, .calls = {{BUSY, BEFORE, EXECUTE}}},
+    {.core = 1, LEASED, DESTROYED, .calls = {{BUSY, EXECUTE}}},
     /* Another client revokes the lease. */
     {.core = 1, LEASED, .calls = {{BUSY, BEFORE, EXECUTE}, {BEFORE, EXECUTE}}},
 };

@@ -206,8 +206,12 @@ static void run_client(void *record)
         signal_last_call(self);
     }
     vm_announce(&book->clients_done);
-    /* Its end would cost steps, and its detaching might prod the queue. Nobody announces twice. */
-    vm_await(&book->search_began, book->script.ending == ENDS_DESTROYED ? 1 : 2);
+    /*
+     * Its end would cost steps, and its detaching might prod the queue. It would also order a
+     * leased call before a destroy, which nothing else does. Only a destroyer announces twice.
+     */
+    bool may_end = book->script.ending == ENDS_DESTROYED && !book->script.leased;
+    vm_await(&book->search_began, may_end ? 1 : 2);
 }
 
 static void start_client(ledger *book, unsigned number)
@@ -280,6 +284,7 @@ static void destroy(ledger *book)
     book->shutdown_began = book->destroy_began = true;
     expect_ok(lfx_pool_destroy(book->pool), "lfx_pool_destroy");
     vm_note("ends: destroy");
+    vm_announce(&book->search_began);
     read_results(book);
     vm_join_all();
     check_every_fate(book);

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from group_faults import GROUP_FAULTS
+from lease_faults import LEASE_FAULTS
 from pool_faults import FAULTS, build_with
 
 BUILD = Path(os.environ.get("LFX_BUILD", Path(__file__).parents[2] / "build")).resolve()
@@ -27,7 +28,7 @@ pytestmark = [
 
 def explore(queue, *arguments, library=None):
     done = subprocess.run(
-        [ENGINE, queue, "--phase", "pool", *map(str, arguments)],
+        [ENGINE, queue, *map(str, arguments)],
         env={**os.environ, "LD_PRELOAD": str(library or "")},
         capture_output=True,
         text=True,
@@ -46,21 +47,26 @@ def fault_called(name):
     "queue, ruled_out",
     [
         ("default", {"alarm"}),
-        ("vyukov", {"alarm"}),  # fences, and an early "empty"
-        ("scq", {"alarm"}),  # a size from counts, and an early "full"
-        ("handoff", {"alarm"}),
-        ("delay", {"blocking"}),
+        ("vyukov", {"alarm", "gates"}),  # fences, and an early "empty"
+        ("scq", {"alarm", "gates"}),  # a size from counts, and an early "full"
+        ("handoff", {"alarm", "gates"}),
+        ("delay", {"blocking", "gates"}),
     ],
 )
 def test_the_shipped_pool_passes(queue, ruled_out):
-    cases = explore(queue, "--executions", AIMED_EXECUTIONS)
-    assert len(cases) == 7
+    cases = explore(queue, "--phase", "pool", "--executions", AIMED_EXECUTIONS)
+    assert len(cases) == 8
     cases |= explore(queue, "--case", "groups", "--executions", AIMED_GROUP_EXECUTIONS)
     for name, case in cases.items():
         assert case["verdict"] == ("not-tested" if name in ruled_out else "pass"), case
 
 
-@pytest.mark.parametrize("fault", FAULTS + GROUP_FAULTS, ids=lambda fault: fault.name)
+def test_leases_and_tickets_pass():
+    case = explore("leased", "--case", "leases", "--executions", FAULT_EXECUTIONS)["leases"]
+    assert case["verdict"] == "pass", case
+
+
+@pytest.mark.parametrize("fault", FAULTS + GROUP_FAULTS + LEASE_FAULTS, ids=lambda fault: fault.name)
 def test_a_planted_bug_is_found(fault, tmp_path):
     library = build_with(fault, BUILD, tmp_path)
     arguments = ["--case", fault.case, "--executions", FAULT_EXECUTIONS, "--no-shrink"]
