@@ -159,6 +159,9 @@ static const pool_script gates[] = {
     {.core = 1, .extra = 1, LEASED, .calls = {{MEET | EARLY, MEET}, {RAISE_CORE}}},
     /* A poll through the other gate against a submitter that is going to sleep. */
     {.core = 1, .capacity = 2, LEASED, .calls = {{BUSY, BEFORE, SLOW_BEFORE, EXECUTE, EXECUTE}}},
+    /* And against the opening of that gate, as the submitter that was woken blocks again. */
+    {.core = 1, .capacity = 2, LEASED, .calls = {{BUSY, BEFORE, SLOW_BEFORE, BEFORE, BEFORE}}},
+    {.core = 1, .capacity = 2, LEASED, .calls = {{BUSY, BEFORE, SLOW_BEFORE, BEFORE}, {EXECUTE}}},
     /* The task signals as soon as the offer commits. */
     {.core = 1, LEASED, DESTROYED, .calls = {{BUSY, EXECUTE}}},
     /* Another client revokes the lease. */

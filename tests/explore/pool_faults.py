@@ -70,7 +70,7 @@ FAULTS = [
           "lfx_parker_await_delivery(&place->parker);", findings="data-race"),
 
     Fault("the alarm is not passed on", "alarm", "delay",
-          "pool/idle.c", "void lfx_pass_on_wakeup(",
+          "pool/idle.c", "bool has_work_to_pass_on(",
           "!lfx_eventcount_alarm_covers(&pool->idle, lfx_next_due(worker))",
           "lfx_work_is_due(pool, &worker->caller.port)"),
     Fault("an earlier task does not move the alarm", "alarm", "delay",

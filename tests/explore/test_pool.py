@@ -13,8 +13,8 @@ from pool_faults import FAULTS, build_with
 BUILD = Path(os.environ.get("LFX_BUILD", Path(__file__).parents[2] / "build")).resolve()
 ENGINE = BUILD / "check/explore/lfx-explore"
 
-# A scenario takes about a thousand, and a case aims at most twelve at one race each.
-AIMED_EXECUTIONS = 12000
+# A scenario takes about a thousand, and a case aims at most fourteen at one race each.
+AIMED_EXECUTIONS = 14000
 # But "groups" aims eighteen.
 AIMED_GROUP_EXECUTIONS = 19000
 # A planted bug gets some variations of those too, since another compiler gives other schedules.
