@@ -23,7 +23,8 @@ void add_allowed(const subject *tested, script *plan, unsigned client, action wh
 
 /*
  * From text such as "op pp", with a word for each client and a letter for each call: `o`ffer and
- * `p`oll, the same in capitals for bulk, `s`ize and `r`eattach. `!` raises the flag and `?` reads it.
+ * `p`oll, the same in capitals for bulk, `s`ize and `r`eattach. `!` raises the flag and `?` reads
+ * it.
  */
 void write_programs(const subject *tested, script *plan, const char *text);
 

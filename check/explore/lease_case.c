@@ -15,7 +15,8 @@ enum { SALT_LEASES = 48 };
 /* The tail's segment has tickets. */
 #define TICKETED .offers_raced = true, .warm_up = 2, .split_warm_up = true
 /* Of three handles, all but 0 would take tickets. The segment has none, and so many slots left. */
-#define UNTICKETED(slots) .offers_raced = true, .handles = 3, .warm_up = 2 * LEASING_SEGMENT - 3 - (slots)
+#define UNTICKETED(slots)                                                                          \
+    .offers_raced = true, .handles = 3, .warm_up = 2 * LEASING_SEGMENT - 3 - (slots)
 /* Handle 0 holds the tail's lease, and each poll but those of handle 3 draws without looking. */
 #define DRAWING .options = OPTIONS_LEASING, .polls_raced = true, .handles = 4
 

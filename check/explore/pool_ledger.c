@@ -152,7 +152,9 @@ static void check_start(const task *self)
 {
     const ledger *book = self->of->book;
     if (self->after_shutdown)
-        vm_fail("contract", "task %s ran, though it was submitted after a shutdown had taken effect", self->name);
+        vm_fail("contract",
+                "task %s ran, though it was submitted after a shutdown had taken effect",
+                self->name);
     if (self->ran_in_worker && book->on_terminated_ran)
         vm_fail("contract", "task %s started after the pool had terminated", self->name);
 }

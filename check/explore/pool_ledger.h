@@ -47,7 +47,7 @@ struct ledger {
     lfx_pool *pool;
     size_t capacity;
     int64_t idle_at_last_entry; /* of vm_idle_ns */
-    unsigned warm_tasks, warm; /* of a script that is `leased`: those that have run, and all */
+    unsigned warm_tasks, warm;  /* of a script that is `leased`: those that have run, and all */
     unsigned search_began;
     unsigned submitted, settled; /* tasks; one that runs is settled when it returns */
     unsigned met;                /* meeting tasks that have started, or never will */

@@ -1,4 +1,4 @@
-"""The explorer's cases for the pool pass the shipped one, and fail it with each planted bug."""
+"""The explorer's cases for the pool and leases pass what is shipped, and fail each planted bug."""
 
 import json
 import os
@@ -66,7 +66,7 @@ def test_leases_and_tickets_pass():
     assert case["verdict"] == "pass", case
 
 
-@pytest.mark.parametrize("fault", FAULTS + GROUP_FAULTS + LEASE_FAULTS, ids=lambda fault: fault.name)
+@pytest.mark.parametrize("fault", FAULTS + GROUP_FAULTS + LEASE_FAULTS, ids=lambda each: each.name)
 def test_a_planted_bug_is_found(fault, tmp_path):
     library = build_with(fault, BUILD, tmp_path)
     arguments = ["--case", fault.case, "--executions", FAULT_EXECUTIONS, "--no-shrink"]
