@@ -112,7 +112,7 @@ instrumented_library = {
 # A scenario has a few children, and they must be able to fill a worker's stack and its slots.
 explored_args = instrument_args + ['-DLFX_HELD_CHILDREN=2', '-DLFX_FIRST_SLOTS=2']
 # And it has a few tasks, some of which must pass a gate.
-explored_args += '-DLFX_CALLS_TO_OPEN_GATE=1'
+explored_args += ['-DLFX_CALLS_TO_OPEN_GATE=1', '-DLFX_NS_TO_OPEN_GATE=0']
 machine_libraries = {}
 foreach name, row : {'explored': [explored_args, files('inlined.c')], 'simulated': [simulate_args, []]}
   machine_libraries += {

@@ -101,7 +101,7 @@ static void take_lease(lfx_habit *habit, uint64_t position)
     lfx_tally(&end->leases_taken);
     habit->token = token;
     habit->calls_left = 1; /* so no call is routine, and each renews the lease */
-    habit->position = position;
+    habit->position = habit->reached = position;
     habit->takes_tickets = false;
     /* Calls under a lease are not seen here, and would pass for a gap. */
     habit->tempo->gaps_left = 0;
@@ -141,9 +141,9 @@ void lfx_habit_succeeded(lfx_habit *habit, uint64_t position)
     }
 }
 
-static void note_revocation(lfx_habit *habit, uint64_t position)
+static void note_revocation(lfx_habit *habit)
 {
-    habit->last_lease_paid = lfx_lead(position, habit->position) >=
+    habit->last_lease_paid = lfx_lead(habit->reached, habit->position) >=
                              (int64_t)habit->end->lease_calls * LFX_LEASE_PAYS_AFTER;
     if (habit->last_lease_paid)
         habit->abstention = 0;
@@ -154,14 +154,14 @@ static void note_revocation(lfx_habit *habit, uint64_t position)
     habit->reviewed_at = 0;
 }
 
-void lfx_habit_insist(lfx_habit *habit, uint64_t position)
+void lfx_habit_insist(lfx_habit *habit)
 {
     lfx_end *end = habit->end;
     uint64_t word = lfx_permit_read(&end->permit);
     if (word == habit->token)
         return;
     if (lfx_habit_holds(habit))
-        note_revocation(habit, position);
+        note_revocation(habit);
     if (lfx_permit_state(word) == LFX_HELD)
         lfx_tally(&end->revocations);
     habit->token = lfx_permit_share(&end->permit);
@@ -215,7 +215,7 @@ void lfx_habit_failed(lfx_habit *habit, lfx_attempts *attempts, uint64_t positio
         return;
     }
     if (lfx_habit_holds(habit))
-        note_revocation(habit, position);
+        note_revocation(habit);
     if (lfx_permit_state(word) != LFX_SHARED && !attempts->gave_way) {
         attempts->gave_way = true;
         give_way(habit);
@@ -226,6 +226,6 @@ void lfx_habit_failed(lfx_habit *habit, lfx_attempts *attempts, uint64_t positio
         lfx_tally(&habit->end->revocations);
         take_lease(habit, position);
     } else {
-        lfx_habit_insist(habit, position);
+        lfx_habit_insist(habit);
     }
 }

@@ -55,6 +55,7 @@ typedef struct lfx_habit {
     bool last_lease_paid;
     unsigned abstention, reviews_to_skip; /* before it takes another */
     uint64_t position;                    /* at the last review, or where its lease began */
+    uint64_t reached; /* by its own calls under that lease; the queue keeps this up */
     int64_t reviewed_at;
     lfx_end *end;
     lfx_tempo *tempo;
@@ -96,6 +97,6 @@ static inline void lfx_habit_found_nothing(lfx_habit *habit)
 void lfx_habit_failed(lfx_habit *habit, lfx_attempts *attempts, uint64_t position);
 
 /* Renews the token at once, for a write that others may be waiting for. */
-void lfx_habit_insist(lfx_habit *habit, uint64_t position);
+void lfx_habit_insist(lfx_habit *habit);
 
 #endif

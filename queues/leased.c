@@ -139,6 +139,14 @@ static size_t smaller(size_t a, size_t b)
     return a < b ? a : b;
 }
 
+/* A call that takes the slow path renews its lease afresh, if it still has one. */
+static void end_run(lfx_lease *lease, const lfx_segment *segment, lfx_habit *habit)
+{
+    if (lease->end)
+        habit->reached = segment->base + index_of(segment, lease->next);
+    lease->end = NULL;
+}
+
 /* ---- Finding the ends */
 
 static void follow_tail(leased *queue, leased_thread *self)
@@ -267,7 +275,7 @@ static bool fill_drawn(leased *queue, leased_thread *self, lfx_segment *segment,
     while (!lfx_sequence_fill(&queue->tail.permit, self->offering.token, slot, item)) {
         if (read_slot(slot).fn)
             return false;
-        lfx_habit_insist(&self->offering, segment->base + index);
+        lfx_habit_insist(&self->offering);
     }
     return true;
 }
@@ -318,7 +326,7 @@ static lfx_status offer_by_ticket(leased *queue, leased_thread *self, lfx_item i
     if (index < self->slots)
         return fill_drawn(queue, self, self->tail, index, item) ? LFX_OK : LFX_FULL;
     /* A holder that has not seen the tickets could still fill a slot that is before ours. */
-    lfx_habit_insist(&self->offering, *position);
+    lfx_habit_insist(&self->offering);
     lfx_status status = index > self->slots && await_link(queue, self->tail)
                             ? LFX_FULL
                             : append_segment(queue, self, item);
@@ -369,7 +377,7 @@ static LFX_NOINLINE lfx_status offer_slowly(leased *queue, leased_thread *self, 
     uint64_t position = 0;
     lfx_status status = LFX_FULL;
     lfx_habit_begin_call(habit);
-    self->leases.offers.end = NULL;
+    end_run(&self->leases.offers, self->tail, habit);
     while (status == LFX_FULL) {
         if (self->saw_tickets) {
             status = offer_by_ticket(queue, self, item, &position);
@@ -494,7 +502,7 @@ static LFX_NOINLINE bool poll_slowly(leased *queue, leased_thread *self, lfx_ite
     lfx_attempts attempts = {0};
     size_t index = 0;
     lfx_habit_begin_call(habit);
-    self->leases.polls.end = NULL;
+    end_run(&self->leases.polls, self->head, habit);
     /* While its tickets find items, a thread draws without looking, which saves a cache miss. */
     for (bool looks = failed || !habit->takes_tickets;;) {
         bool is_filled = false;

@@ -10,7 +10,7 @@
  *   if alone:  token = lfx_permit_take(&permit);    then lfx_lease_offer or lfx_lease_poll
  *
  * Changing a permit restarts the other threads' writes and waits for none of those threads, so a
- * lock-free queue stays lock-free. It costs a system call of a few microseconds.
+ * lock-free queue stays lock-free, given that one system call returns. That takes microseconds.
  */
 #ifndef LFX_LEASE_H
 #define LFX_LEASE_H

@@ -5,11 +5,16 @@
 #include "pool/tracing.h"
 #include "sync/parker.h"
 
+/* Calls that a closed gate has kept from a lease. */
+typedef struct lfx_gated_calls {
+    unsigned calls;
+    int64_t since;
+} lfx_gated_calls;
+
 /* One thread's record for one pool. It lasts until the thread ends or the pool is destroyed. */
 struct lfx_caller {
-    lfx_pool *_Atomic pool;             /* NULL once the pool is gone */
-    lfx_leases *leases;                 /* its handle's, or empty ones; see leasing.h */
-    unsigned gated_offers, gated_polls; /* calls that a closed gate has kept off a lease */
+    lfx_pool *_Atomic pool; /* NULL once the pool is gone */
+    lfx_leases *leases;     /* its handle's, or empty ones; see leasing.h */
     lfx_port port;
     _Atomic unsigned depth; /* submissions in progress; only its own thread writes it */
     uint64_t run_length;    /* tasks queued since the queue was last full */
@@ -22,6 +27,7 @@ struct lfx_caller {
     lfx_caller *next_in_bucket;
     lfx_caller *next_of_pool, **link_of_pool; /* once detached, `next_of_pool` is the table's */
     lfx_tracer tracer;
+    lfx_gated_calls gated_offers, gated_polls;
 };
 
 /* A call in progress that is not a submission. */

@@ -20,6 +20,14 @@
 #define LFX_CALLS_TO_OPEN_GATE 128
 #endif
 
+/*
+ * And the time within which they must come; 0 for any. A slower thread gains nothing to speak of,
+ * and its worker would make that system call each time that it went idle.
+ */
+#ifndef LFX_NS_TO_OPEN_GATE
+#define LFX_NS_TO_OPEN_GATE 32000
+#endif
+
 /* Never written, since neither has a slot. */
 extern lfx_leases lfx_no_leases __attribute__((visibility("hidden")));
 
@@ -38,13 +46,17 @@ static LFX_INLINE bool lfx_poll_leased(lfx_pool *pool, lfx_leases *leases, lfx_i
 
 /* Call after going the long way. True if it is time to try one of the two below. */
 static LFX_INLINE bool lfx_gate_is_in_the_way(const lfx_lease *lease, const lfx_eventcount *events,
-                                              unsigned *calls)
+                                              lfx_gated_calls *gated)
 {
     if (!lfx_lease_has_slots(lease) || !lfx_gate_is_closed(&events->gate) ||
-        ++*calls < LFX_CALLS_TO_OPEN_GATE)
+        ++gated->calls < LFX_CALLS_TO_OPEN_GATE)
         return false;
-    *calls = 0;
-    return true;
+    gated->calls = 0;
+    if (LFX_NS_TO_OPEN_GATE == 0)
+        return true;
+    int64_t since = gated->since;
+    gated->since = lfx_clock_ns();
+    return gated->since - since <= LFX_NS_TO_OPEN_GATE;
 }
 
 void lfx_open_gate_for_offers(lfx_pool *pool);

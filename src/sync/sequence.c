@@ -43,7 +43,8 @@ static bool can_lease;
 __attribute__((constructor(101))) static void find_sequences(void)
 {
     /* Where the kernel reads no such word, sequences write this one, and so need no branch. */
-    static _Thread_local void *unread;
+    /* Its TLS model gives it the same offset in every thread. */
+    static _Thread_local void *unread __attribute__((tls_model("initial-exec")));
     char *thread_pointer;
     __asm__("movq %%fs:0, %0" : "=r"(thread_pointer));
     __builtin_cpu_init();

@@ -41,7 +41,8 @@ foreach name, args : trust_builds
     'faults.c',
     'points.c',
     'support.c',
-    c_args: trust_args + args,
+    # No test may depend on how quickly its calls come.
+    c_args: trust_args + args + '-DLFX_NS_TO_OPEN_GATE=0',
     include_directories: private_include,
     dependencies: library_deps,
     build_by_default: false,
