@@ -12,8 +12,8 @@ from lfxlab.report.study import Cell, System
 from lfxlab.report.tables import Row, Table
 from lfxlab.report.terms import plugin_build
 from lfxlab.report.units import ABSENT, noise
-from lfxlab.store import Json
 from lfxlab.running.capture import PIPE_BYTES
+from lfxlab.store import Json
 from lfxlab.sweep.compilation import is_optimised
 from lfxlab.words import plural
 
