@@ -40,6 +40,7 @@ queue_tests = {
   },
   'concurrent': {'args': example_plugins},
   'orders': {},
+  'steal': {},
   'lock': {
     'sources': files('../../src/sync/backoff.c', '../../src/sync/futex.c', '../../src/sync/lock.c'),
   },
@@ -78,6 +79,8 @@ if not sanitized
         '../../src/sync/futex.c',
         '../../src/sync/hazard.c',
         '../../src/sync/lock.c',
+        '../../src/sync/permit.c',
+        '../../src/sync/sequence.c',
       ),
     },
     'wcq': {

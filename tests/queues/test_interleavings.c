@@ -324,6 +324,8 @@ int main(void)
         INTERLEAVE(steal, LFX_UNBOUNDED, "segment=3,run=5,rest_ns=0,backoff_ns=0,cursor=-4"),
         INTERLEAVE(steal, LFX_UNBOUNDED,
                    "segment=1,run=2,rest_ns=0,backoff_ns=0,private_threads=3"),
+        INTERLEAVE(steal, LFX_UNBOUNDED,
+                   "segment=4,run=5,rest_ns=0,backoff_ns=0,lease_calls=1,lease_call_ns=1000000000"),
         INTERLEAVE(deque, LFX_UNBOUNDED, "segment=1,run=1,backoff_ns=0"),
         INTERLEAVE(deque, LFX_UNBOUNDED, "segment=4,run=3,backoff_ns=0,cursor=-4"),
         INTERLEAVE(deque, LFX_UNBOUNDED, "segment=1,run=2,backoff_ns=0,private_threads=3"),
