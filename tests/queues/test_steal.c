@@ -95,6 +95,82 @@ TEST(a_thread_that_leaves_gives_its_leases_back)
     close_queue(&open);
 }
 
+TEST(a_thief_gives_its_lease_back_as_it_leaves_a_victim)
+{
+    fixture open = open_steal(EAGER);
+    lfx_port other = attach_port(&open), thief = attach_port(&open);
+    stream first = {0}, second = {0};
+    offer_some(&open.port, &first, 21);
+    take_some(&thief, &first, 21);
+    offer_some(&other, &second, 1);
+    take_some(&thief, &second, 1);
+    offer_some(&open.port, &first, 1);
+    take_some(&open.port, &first, 1);
+    assert_int_equal(counted(&open, LEASES), 1);
+    assert_int_equal(counted(&open, REVOCATIONS), 0);
+    lfx_channel_detach(open.channel, &thief);
+
+    thief = attach_port(&open);
+    offer_some(&other, &second, 22);
+    take_some(&thief, &second, 21);
+    lfx_channel_detach(open.channel, &thief);
+    take_some(&other, &second, 1);
+    assert_int_equal(counted(&open, LEASES), 2);
+    assert_int_equal(counted(&open, REVOCATIONS), 0);
+    lfx_channel_detach(open.channel, &other);
+    close_queue(&open);
+}
+
+/* The lease through which a pool would offer. */
+static lfx_lease *offer_lease(const lfx_port *port)
+{
+    return &((lfx_leases *)((char *)port->thread + port->calls->leasing->offset))->offers;
+}
+
+static bool has_slots(const lfx_lease *lease)
+{
+    return lease->end && lease->next < lease->end;
+}
+
+TEST(an_offer_through_the_lease_is_counted_and_taken)
+{
+    fixture open = open_steal(EAGER);
+    lfx_port thief = attach_port(&open);
+    stream items = {0};
+    offer_some(&open.port, &items, 21);
+    take_some(&thief, &items, 21);
+    assert_empty(&thief);
+    while (!lfx_lease_offer(offer_lease(&open.port), item_for(items.offered)))
+        assert_true(has_slots(offer_lease(&open.port))); /* it was only preempted */
+    assert_int_equal(lfx_port_size(&thief), 1);
+    take_some(&thief, &items, 1);
+    lfx_channel_detach(open.channel, &thief);
+    close_queue(&open);
+}
+
+TEST(an_owner_that_found_nothing_finds_its_next_item)
+{
+    fixture open = open_steal(EAGER);
+    lfx_port other = attach_port(&open);
+    stream own = {0}, stolen = {0};
+    for (int in_bulk = 0; in_bulk < 2; in_bulk++) {
+        offer_some(&open.port, &own, 21);
+        take_some(&open.port, &own, 21);
+        offer_some(&other, &stolen, 1);
+        take_some(&open.port, &stolen, 1);
+        assert_empty(&open.port);
+        if (in_bulk) {
+            lfx_item item = item_for(own.offered++);
+            assert_int_equal(lfx_port_offer_bulk(&open.port, &item, 1), 1);
+        } else {
+            offer_some(&open.port, &own, 1);
+        }
+        take_some(&open.port, &own, 1);
+    }
+    lfx_channel_detach(open.channel, &other);
+    close_queue(&open);
+}
+
 /* An owner is robbed after each `undisturbed` polls, 50 times. */
 static uint64_t leases_among(int bystanders, int undisturbed, const char *options)
 {
@@ -160,6 +236,9 @@ int main(void)
         cmocka_unit_test(a_lease_hides_no_item_from_another_consumer),
         cmocka_unit_test(an_empty_shard_keeps_its_lease),
         cmocka_unit_test(a_thread_that_leaves_gives_its_leases_back),
+        cmocka_unit_test(a_thief_gives_its_lease_back_as_it_leaves_a_victim),
+        cmocka_unit_test(an_offer_through_the_lease_is_counted_and_taken),
+        cmocka_unit_test(an_owner_that_found_nothing_finds_its_next_item),
         cmocka_unit_test(leases_stop_where_they_do_not_pay),
         cmocka_unit_test(a_holder_makes_its_visits_on_time),
         cmocka_unit_test(a_thief_with_a_lease_takes_its_own_item_first),
