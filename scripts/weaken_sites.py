@@ -16,6 +16,8 @@ QUEUE_FILES = ["queues/segmented.c", "queues/segments.h", "queues/segments.c", "
 PARKING_FILES = [
     f"src/sync/{name}.{suffix}" for name in ("eventcount", "parker", "turnstile") for suffix in "hc"
 ]
+PERMIT_FILES = ["src/sync/permit.c", "src/sync/permit.h", "src/sync/sequence.h"]
+WHOLE_FILES = QUEUE_FILES + PARKING_FILES + PERMIT_FILES
 FENCES_OF = "src/pool/"  # there, only the fences
 
 # The call's own address, what it calls, and the address that it returns to.
@@ -86,10 +88,16 @@ def places_of(module: Path, addresses: list[str]) -> Iterator[tuple[str, Line]]:
         yield function.split(".")[0], Line(file, 0 if number == "?" else int(number))
 
 
+def part_of(site: Site) -> str:
+    if site.line.file in QUEUE_FILES:
+        return "`segmented`"
+    return "Permits" if site.line.file in PERMIT_FILES else "Parking"
+
+
 def is_covered(line: Line, access: str) -> bool:
     if line.file.startswith(FENCES_OF):
         return access == "fence"
-    return line.file in QUEUE_FILES + PARKING_FILES
+    return line.file in WHOLE_FILES
 
 
 def find_sites(modules: Sequence[Path]) -> list[Site]:
@@ -111,7 +119,7 @@ def find_sites(modules: Sequence[Path]) -> list[Site]:
             site = found.setdefault((line, access), Site(line, function, access))
             site.addresses.add((module, int(returns_to, 16)))
     sites = [found[key] for key in sorted(found)]
-    for file in QUEUE_FILES + [name for name in PARKING_FILES if name.endswith(".c")]:
+    for file in QUEUE_FILES + PERMIT_FILES + [name for name in PARKING_FILES if name.endswith(".c")]:
         if not any(site.line.file == file for site in sites):
             raise TableError(f"found no atomic of {file} in the build", 2)
     label_sites(sites)
@@ -162,7 +170,7 @@ def all_claims() -> list[Line]:
     pool_files = [str(path.relative_to(ROOT)) for path in sorted((ROOT / FENCES_OF).glob("*.[ch]"))]
     lines = (
         Line(file, index + 1)
-        for file in QUEUE_FILES + PARKING_FILES + pool_files
+        for file in WHOLE_FILES + pool_files
         for index in range(len(source(file)))
     )
     return [line for line in lines if claim_at(line)]

@@ -1,7 +1,7 @@
 # The library hides its primitives, so the protocols get their own copy of them.
 protocols = shared_library(
   'protocols',
-  files('eventcount.c', 'hazard.c', 'parker.c', 'pool.c', 'segmented.c'),
+  files('eventcount.c', 'hazard.c', 'parker.c', 'permit.c', 'pool.c', 'segmented.c'),
   files('weak_handoff.c', 'weak_ring.c'),
   files(
     '../../queues/segments.c',

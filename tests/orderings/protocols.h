@@ -36,6 +36,11 @@ typedef struct protocol {
     X(poll_past_segment)                                                                           \
     X(offer_after_poll)                                                                            \
     X(unlink_head)                                                                                 \
+    X(lease_delivers)                                                                              \
+    X(revoke_lease)                                                                                \
+    X(leased_offer)                                                                                \
+    X(leased_poll)                                                                                 \
+    X(close_gate)                                                                                  \
     X(offer_wakes)                                                                                 \
     X(full_offer_hides)                                                                            \
     X(discard_hides)                                                                               \
