@@ -211,5 +211,9 @@ WRAP(long, syscall, (long number, ...))
         errno = errors[faults_made(FAULT_FUTEX) % LENGTH(errors)];
         return errno ? -1 : 0;
     }
+    if (number == SYS_membarrier && should_fail(FAULT_MEMBARRIER)) {
+        errno = ENOMEM;
+        return -1;
+    }
     return real_syscall(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 }

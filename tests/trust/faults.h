@@ -13,6 +13,7 @@ typedef enum fault {
     FAULT_THREAD,     /* pthread_create returns EAGAIN */
     FAULT_FUTEX,      /* a wait returns at once: with 0, EINTR or EAGAIN in turn */
     FAULT_PIN,        /* hwloc refuses to bind a thread */
+    FAULT_MEMBARRIER, /* fails with ENOMEM */
     FAULT_KINDS,
 } fault;
 

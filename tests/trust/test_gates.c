@@ -138,12 +138,11 @@ TEST(the_last_searcher_leaves_no_gate_open_on_a_sleeper)
     plan_scene(&at, 2, LFX_UNBOUNDED);
     at.config.wait = LFX_WAIT_ADAPTIVE;
     at.config.wait_options = "spin_ns=1000";
+    at.pool = create_idle_pool(&at.config);
+    AWAIT(lfx_pool_stats(at.pool).parks >= 2);
     hold *searching = hold_at("idle.polling");
-    at.pool = create_pool(&at.config);
-    REQUIRE(lfx_prestart(at.pool, 1, NULL) == LFX_OK);
+    submit(&at, 1);
     await_held(searching);
-    REQUIRE(prestart_all(at.pool) == LFX_OK);
-    AWAIT(lfx_pool_stats(at.pool).parks > 0);
 
     /* With a searcher about, the sleeper needs no wake-up. Here the test takes what it submits. */
     submit(&at, STREAM);
@@ -170,9 +169,11 @@ TEST(a_task_after_the_last_worker_has_retired_starts_another)
     at.config.wait = LFX_WAIT_YIELD; /* or its way to sleep would close the gate first */
     begin_scene(&at);
     REQUIRE(is_open(&at.pool->idle));
+    hold *retired = hold_at("worker.ending"); /* its last look at the queue is still to come */
     at.first.open = true;
-    AWAIT(lfx_pool_stats(at.pool).workers == 0);
+    await_held(retired);
     require_served(&at);
+    release(retired);
     end_scene(&at);
 }
 
@@ -236,8 +237,10 @@ static void *submit_until_refused(void *arg)
 {
     scene *at = arg;
     lfx_status status;
+    /* With pauses, or the lease would run out before a shutdown could end. */
     while ((status = execute_one(at->pool)) == LFX_OK)
-        at->accepted++;
+        if (++at->accepted % 32 == 0)
+            nap(MICROSECOND);
     REQUIRE(status == LFX_REJECTED);
     return NULL;
 }

@@ -126,6 +126,20 @@ TEST(giving_back_a_revoked_token_leaves_the_next_holder_alone)
     REQUIRE(!lfx_permit_cas(&permit, second, &cursor, filled, NULL));
 }
 
+TEST(a_refusal_prevents_the_first_lease_and_only_delays_a_revocation)
+{
+    skip_without_leases();
+    lfx_permit permit = {0};
+    fail_calls(FAULT_MEMBARRIER, 1, 1);
+    REQUIRE(lfx_permit_take(&permit) == 0 && lfx_permit_share(&permit) == 0);
+    REQUIRE(lfx_permit_take(&permit) != 0);
+
+    uint64_t calls = calls_made(FAULT_MEMBARRIER);
+    fail_calls(FAULT_MEMBARRIER, 1, 3);
+    lfx_permit_share(&permit);
+    REQUIRE(calls_made(FAULT_MEMBARRIER) == calls + 4);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -134,6 +148,7 @@ int main(void)
         cmocka_unit_test(
             a_change_that_stopped_half_way_is_finished_by_another_thread_and_then_fails),
         cmocka_unit_test(giving_back_a_revoked_token_leaves_the_next_holder_alone),
+        cmocka_unit_test(a_refusal_prevents_the_first_lease_and_only_delays_a_revocation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
