@@ -12,6 +12,14 @@
 /* Likewise. Where no lease pays, one is then tried in 65,536 calls: under 1% of their time. */
 #define LFX_LONGEST_ABSTENTION 512
 #endif
+#ifndef LFX_CROWD_RIVALS
+/* Others that back off beside this thread. With fewer, tickets have too few threads to overlap. */
+#define LFX_CROWD_RIVALS 2
+#endif
+#ifndef LFX_CROWD_PERIODS
+/* For which a quick thread then takes tickets: long beside the backoff that tries again. */
+#define LFX_CROWD_PERIODS 16
+#endif
 
 enum {
     GAPS_TIMED = 2, /* a task that submits a task has a long gap and a short one */
@@ -51,7 +59,8 @@ static void note_crowd(const lfx_habit *habit, int64_t elapsed_ns, int64_t calls
 
 static bool prefers_tickets(const lfx_habit *habit)
 {
-    return habit->end->tickets && (habit->tempo->slowness > 0 || !habit->end->backoff.limit_ns);
+    return habit->end->tickets &&
+           (habit->tempo->slowness > 0 || habit->crowded_periods || !habit->end->backoff.limit_ns);
 }
 
 static void time_gaps(const lfx_habit *habit)
@@ -103,6 +112,7 @@ static void take_lease(lfx_habit *habit, uint64_t position)
     habit->calls_left = 1; /* so no call is routine, and each renews the lease */
     habit->position = habit->reached = position;
     habit->takes_tickets = false;
+    habit->crowded_periods = 0;
     /* Calls under a lease are not seen here, and would pass for a gap. */
     habit->tempo->gaps_left = 0;
     habit->tempo->slowness = LEAST_SLOWNESS;
@@ -121,6 +131,7 @@ static void review(lfx_habit *habit, uint64_t position)
     habit->calls_left = end->lease_calls;
     habit->position = position;
     habit->reviewed_at = now;
+    habit->crowded_periods -= habit->crowded_periods > 0;
     habit->takes_tickets &= !alone && prefers_tickets(habit);
     if (habit->takes_tickets)
         time_gaps(habit);
@@ -167,17 +178,59 @@ void lfx_habit_insist(lfx_habit *habit)
     habit->token = lfx_permit_share(&end->permit);
 }
 
-static void back_off(const lfx_habit *habit)
+/* What a thread sees of an end while it backs off. */
+typedef struct watch {
+    lfx_habit *habit;
+    unsigned looks;
+    int64_t began;
+    uint64_t first_position, position, first_look, last_look;
+} watch;
+
+/* Its argument is a watch. Only running threads look, so counting looks tells how many those are.
+ */
+static uint64_t look(void *context)
 {
-    const lfx_end *end = habit->end;
-    lfx_backoff_policy policy = end->backoff;
+    watch *seen = context;
+    lfx_end *end = seen->habit->end;
+    /* Relaxed: it only paces. */
+    seen->last_look = atomic_fetch_add_explicit(&end->looks, 1, memory_order_relaxed);
+    seen->position = end->read_position(seen->habit->thread);
+    if (seen->looks++ == 0) {
+        seen->began = lfx_clock_ns();
+        seen->first_look = seen->last_look;
+        seen->first_position = seen->position;
+    }
+    return seen->position;
+}
+
+/* Backing off has failed if several do it, and the end is still slower than tickets would be. */
+static void judge_backoff(const watch *seen, int64_t limit_ns)
+{
+    lfx_habit *habit = seen->habit;
+    int64_t elapsed_ns = lfx_clock_ns() - seen->began;
+    int64_t calls = lfx_lead(seen->position, seen->first_position);
+    bool was_preempted = elapsed_ns > 2 * limit_ns;
+    if (seen->looks > 1 && !was_preempted &&
+        (seen->last_look - seen->first_look) / (seen->looks - 1) > LFX_CROWD_RIVALS && calls > 0 &&
+        elapsed_ns / calls > habit->end->backoff.call_ns / 2) {
+        habit->crowded_periods = LFX_CROWD_PERIODS;
+        habit->takes_tickets = habit->end->tickets;
+    }
+}
+
+static void back_off(lfx_habit *habit)
+{
+    lfx_backoff_policy policy = habit->end->backoff;
+    if (!policy.limit_ns)
+        return;
     policy.call_ns = quick_call_ns(habit);
-    if (policy.limit_ns)
-        lfx_backoff(&policy, end->read_position(habit->thread), end->read_position, habit->thread);
+    watch seen = {.habit = habit};
+    lfx_backoff(&policy, look(&seen), look, &seen);
+    judge_backoff(&seen, policy.limit_ns);
 }
 
 /* A backoff for another thread's lease, which goes on for the tenure if the holder stays quick. */
-static void give_way(const lfx_habit *habit)
+static void give_way(lfx_habit *habit)
 {
     lfx_end *end = habit->end;
     int64_t longest_ns = end->backoff.limit_ns / 2; /* as the last pause of a backoff */
@@ -191,12 +244,15 @@ static void give_way(const lfx_habit *habit)
     int64_t limit_ns =
         end->tenure_ns > end->backoff.limit_ns ? end->tenure_ns : end->backoff.limit_ns;
     int64_t pause_ns = end->backoff.first_ns;
-    for (uint64_t seen = end->read_position(habit->thread); waited_ns < limit_ns; pause_ns *= 4) {
+    watch seen = {.habit = habit};
+    for (look(&seen); waited_ns < limit_ns && !habit->takes_tickets; pause_ns *= 4) {
         pause_ns = pause_ns < longest_ns ? pause_ns : longest_ns;
         int64_t paused_ns = lfx_busy_wait(pause_ns);
-        uint64_t before = seen;
-        seen = end->read_position(habit->thread);
-        if (lfx_lead(seen, before) <= paused_ns / quick_call_ns(habit))
+        uint64_t before = seen.position;
+        bool is_quick = lfx_lead(look(&seen), before) > paused_ns / quick_call_ns(habit);
+        if (pause_ns == longest_ns)
+            judge_backoff(&seen, waited_ns + pause_ns);
+        if (!is_quick)
             return;
         waited_ns += paused_ns;
     }
@@ -218,9 +274,10 @@ void lfx_habit_failed(lfx_habit *habit, lfx_attempts *attempts, uint64_t positio
         note_revocation(habit);
     if (lfx_permit_state(word) != LFX_SHARED && !attempts->gave_way) {
         attempts->gave_way = true;
+        habit->takes_tickets = false; /* the holder was alone, so the crowd had gone */
         give_way(habit);
     } else if (lfx_permit_state(word) == LFX_HELD && habit->last_lease_paid &&
-               !attempts->took_over) {
+               !habit->takes_tickets && !attempts->took_over) {
         /* Once in a call, or two rivals could take it from each other for ever. */
         attempts->took_over = true;
         lfx_tally(&habit->end->revocations);

@@ -6,6 +6,7 @@
  * - A thread that has made a run of quick calls, with nobody else's between them, takes a lease.
  * - After a lost race, a thread whose own calls follow each other closely backs off, since one such
  *   thread alone outruns any number that share a cache line. Any other thread takes tickets.
+ * - So does a quick one, if several are backing off and the end is slow all the same.
  */
 #ifndef LFX_QUEUES_HABITS_H
 #define LFX_QUEUES_HABITS_H
@@ -37,6 +38,7 @@ typedef struct lfx_end {
     uint64_t (*read_position)(void *thread);
     alignas(LFX_LINE) _Atomic uint64_t leases_taken, revocations;
     _Atomic int64_t leased_at;
+    _Atomic uint64_t looks; /* by threads that are backing off */
 } lfx_end;
 
 /* How long a thread stays away between its calls, at either end. Start it zeroed. */
@@ -53,6 +55,7 @@ typedef struct lfx_habit {
     unsigned calls_left; /* until the next review */
     bool takes_tickets;
     bool last_lease_paid;
+    unsigned crowded_periods;             /* for which it takes tickets, however quick it is */
     unsigned abstention, reviews_to_skip; /* before it takes another */
     uint64_t position;                    /* at the last review, or where its lease began */
     uint64_t reached; /* by its own calls under that lease; the queue keeps this up */
