@@ -12,7 +12,7 @@ const rare_way rare_ways[WAYS] = {
     [WAY_LEASES] = {"leases",
                     "leases",
                     {"lease_calls=1", "lease_call_ns=1000000000", "backoff_ns=0"}},
-    [WAY_TICKETS] = {"tickets", "skipped_slots", {"lease=off", "backoff_ns=0", "patience=0"}},
+    [WAY_TICKETS] = {"tickets", "spoiled_slots", {"lease=off", "backoff_ns=0", "patience=0"}},
 };
 
 /* Its index, or -1. */

@@ -8,7 +8,7 @@
  *   CAS       fills the first empty slot               moves `cursor` past a filled slot
  *   ticket    draws a slot from `tickets`, fills it    draws a slot from `cursor`, reads it
  *
- * A poll whose slot is still empty marks it as skipped, and both calls try again. Tickets are those
+ * A poll whose slot is still empty marks it as spoiled, and both calls try again. Tickets are those
  * of Ramalhete and Correia's FAAArrayQueue (ConcurrencyFreaks), after Morrison and Afek's LCRQ
  * (PPoPP 2013). Revoking a lone owner with a fence in every thread is from SALSA (Gidron, Keidar,
  * Perelman and Perez, SPAA 2012); here a restartable sequence also stops the owner's last store.
@@ -21,14 +21,14 @@
  * A poll takes effect when it has claimed its slot and that is filled, whichever is later. "Empty"
  * is the load that finds the slot at `cursor` empty, if no ticket beyond it has been drawn since.
  *
- * Capacity. Only slots below `cursor` are ever skipped, and a bounded queue's offers draw no
+ * Capacity. Only slots below `cursor` are ever spoiled, and a bounded queue's offers draw no
  * tickets. So its content is the slots from `cursor` to the first empty one, and "full" is exact.
  *
- * Leases. Every write to a slot is conditional on the tail's permit, skipping included, and every
+ * Leases. Every write to a slot is conditional on the tail's permit, spoiling included, and every
  * write to `cursor` on the head's. A holder therefore need not look before it stores, once it has
- * seen that nothing lies beyond the first empty slot: no ticket and no skipped slot.
+ * seen that nothing lies beyond the first empty slot: no ticket and no spoiled slot.
  *
- * Progress. A stopped holder is revoked, and a stopped offer's ticket is skipped. Offers and polls
+ * Progress. A stopped holder is revoked, and a stopped offer's ticket is spoiled. Offers and polls
  * can defeat each other only until the segment ends, since the next is linked with an item inside.
  * A call takes at most one lease before it succeeds, so leases cannot change hands for ever.
  *
@@ -78,7 +78,7 @@ typedef struct leased {
     alignas(LFX_LINE) void *_Atomic head_segment;
     alignas(LFX_LINE) void *_Atomic tail_segment;
     _Atomic uint64_t segments_taken, segments_lost; /* beside what each such thread moves next */
-    alignas(LFX_LINE) _Atomic uint64_t slots_skipped;
+    alignas(LFX_LINE) _Atomic uint64_t slots_spoiled;
 } leased;
 
 /* A thread's own view. Both segments are guarded, and either may be out of date or NULL. */
@@ -101,11 +101,11 @@ typedef struct leased_thread {
     leased *queue;
 } leased_thread;
 
-/* The `fn` of a skipped slot. */
-static void skipped(void *unused)
+/* The `fn` of a spoiled slot. */
+static void spoiled(void *unused)
 {
     (void)unused;
-    LFX_INVARIANT(!"a skipped slot was taken");
+    LFX_INVARIANT(!"a spoiled slot was taken");
 }
 
 static LFX_INLINE lfx_item *slot_at(lfx_segment *segment, size_t index)
@@ -177,14 +177,14 @@ static void find_last_segment(leased *queue, leased_thread *self)
 
 /*
  * The first empty slot from `index` on, in doubling strides. An item that came without a ticket has
- * no empty slot before it; a skipped slot may have.
+ * no empty slot before it; a spoiled slot may have.
  */
 static size_t first_empty(lfx_segment *segment, size_t index, size_t slots)
 {
     for (size_t stride = 1; index < slots;) {
         size_t probe = smaller(index + stride, slots) - 1;
         lfx_fn fn = read_slot(slot_at(segment, probe)).fn;
-        if (fn && (fn != skipped || probe == index)) {
+        if (fn && (fn != spoiled || probe == index)) {
             index = probe + 1;
             stride *= 2;
         } else if (probe == index) {
@@ -234,11 +234,8 @@ static LFX_NOINLINE bool leave_head(leased *queue, leased_thread *self)
             advance_tail(queue, first, next);
         LFX_POINT("leased.unlinking");
         void *expected = first;
-        if (atomic_compare_exchange_strong(&queue->head_segment, &expected, next)) {
-            follow_head(queue, self); /* first, or our own guard would hold it back */
+        if (atomic_compare_exchange_strong(&queue->head_segment, &expected, next))
             lfx_hazards_retire(&queue->segments.hazards, first);
-            return true;
-        }
     }
     follow_head(queue, self);
     return true;
@@ -468,11 +465,11 @@ static bool take_drawn(leased *queue, leased_thread *self, size_t index, lfx_ite
         }
     }
     self->leases.offers.end = NULL; /* or our own offer could overwrite the mark */
-    if (!fill_drawn(queue, self, self->head, index, (lfx_item){skipped, NULL})) {
+    if (!fill_drawn(queue, self, self->head, index, (lfx_item){spoiled, NULL})) {
         *item = read_slot(slot);
         return true;
     }
-    lfx_tally(&queue->slots_skipped);
+    lfx_tally(&queue->slots_spoiled);
     self->polling.takes_tickets = false;
     return false;
 }
@@ -652,7 +649,7 @@ static const lfx_queue_counter counters[] = {
     LFX_SEGMENT_COUNTERS,
     {"leases", "leases taken, at either end"},
     {"revocations", "calls that found another thread's lease in their way, and ended it"},
-    {"skipped_slots", "slots that a poll drew before any offer had filled them"},
+    {"spoiled_slots", "slots that a poll drew before any offer had filled them"},
     {0},
 };
 
@@ -664,7 +661,7 @@ static void leased_read_counters(void *state, uint64_t *totals)
     totals[2] =
         lfx_read_tally(&queue->head.leases_taken) + lfx_read_tally(&queue->tail.leases_taken);
     totals[3] = lfx_read_tally(&queue->head.revocations) + lfx_read_tally(&queue->tail.revocations);
-    totals[4] = lfx_read_tally(&queue->slots_skipped);
+    totals[4] = lfx_read_tally(&queue->slots_spoiled);
 }
 
 static const lfx_leasing leasing = {offsetof(leased_thread, leases), leased_offer, leased_poll};

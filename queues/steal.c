@@ -759,7 +759,7 @@ const lfx_queue lfx_steal_queue = {
     .size = steal_size,
     .options = options,
     .memory = "segments of 16-byte slots, freed once drained except one per shard; a stalled "
-              "thread keeps at most six, and seven of the shared queue",
+              "thread keeps at most eight, and seven of the shared queue",
     .advice = "when tasks spawn tasks and the order between producers does not matter",
     .attach = steal_attach,
     .detach = steal_detach,

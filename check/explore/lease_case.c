@@ -47,7 +47,7 @@ static const struct {
     {"o o o", {UNTICKETED(1), .options = OPTIONS_LEASING}},
     {"ooo o o", {UNTICKETED(6), .options = OPTIONS_LEASING}},
     {"oo op o", {UNTICKETED(0), .options = OPTIONS_LEASING}},
-    /* Polls that have drawn empty slots, and skipped later ones, against offers. */
+    /* Polls that have drawn empty slots, and spoiled later ones, against offers. */
     {"pooo p p", {DRAWING, .whole_calls = 1}},
     {"o p p o", {DRAWING}},
     {"oo ps pp", {DRAWING, .capacity = 4}},

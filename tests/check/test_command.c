@@ -71,9 +71,9 @@ TEST(a_case_for_a_rare_way_passes_only_if_the_queue_took_it)
 {
     assert_provoked("default --case leases" BRIEFLY, "leases", lfx_can_lease());
     assert_provoked("../queues/leased_queue.so --case leases" BRIEFLY, "leases", lfx_can_lease());
-    assert_provoked("default --case tickets" BRIEFLY, "skipped_slots", true);
+    assert_provoked("default --case tickets" BRIEFLY, "spoiled_slots", true);
     assert_provoked("default --option lease=off --case leases" BRIEFLY, "leases", false);
-    assert_provoked("default --option tickets=off --case tickets" BRIEFLY, "skipped_slots", false);
+    assert_provoked("default --option tickets=off --case tickets" BRIEFLY, "spoiled_slots", false);
 }
 
 TEST(slow_is_not_hung)

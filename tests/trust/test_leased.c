@@ -184,7 +184,7 @@ TEST(the_slot_of_a_stopped_offer_is_skipped_and_hides_no_later_item)
             REQUIRE(offer_next(rival));
         for (int taken = 0; taken < 5; taken++)
             REQUIRE(take_next(rival) == rival);
-        REQUIRE(!take_next(rival) && channel_counter(test.channel, "skipped_slots") == 1);
+        REQUIRE(!take_next(rival) && channel_counter(test.channel, "spoiled_slots") == 1);
         REQUIRE(offer_next(rival));
 
         release(drawn);
@@ -224,7 +224,7 @@ TEST(a_slot_that_a_poll_skips_is_lost_to_neither_the_capacity_nor_a_lease)
     release(stop_with_ticket(drawer, rival, false));
     join_thread(drawer->thread);
     REQUIRE(take_next(rival) && !take_next(drawer));
-    REQUIRE(channel_counter(test.channel, "skipped_slots") == 1);
+    REQUIRE(channel_counter(test.channel, "spoiled_slots") == 1);
     require_size(&test, 0);
     for (int i = 0; i < CAPACITY; i++)
         REQUIRE(offer_next(holder));
@@ -286,8 +286,8 @@ TEST(items_come_out_once_and_in_order_while_leases_change_hands)
 
 TEST(items_come_out_once_and_in_order_while_slots_are_skipped)
 {
-    run_traffic(LFX_UNBOUNDED, TICKETS ",segment=64", "skipped_slots", 50);
-    run_traffic(10, TICKETS ",segment=4", "skipped_slots", 50);
+    run_traffic(LFX_UNBOUNDED, TICKETS ",segment=64", "spoiled_slots", 50);
+    run_traffic(10, TICKETS ",segment=4", "spoiled_slots", 50);
 }
 
 static gate frozen;

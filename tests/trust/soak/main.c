@@ -115,7 +115,7 @@ static void report(const char *verdict, double minutes, const totals *sum)
            sum->children_ran, sum->children_left_out, sum->cancelled, sum->deaths,
            calls_made(FAULT_THREAD) - faults_made(FAULT_THREAD), delays_made(),
            faults_made(FAULT_ALLOCATION) + faults_made(FAULT_THREAD) + faults_made(FAULT_FUTEX),
-           sum->leases, sum->revocations, hits_counted(), sum->skipped_slots);
+           sum->leases, sum->revocations, hits_counted(), sum->spoiled_slots);
     (void)fflush(stdout);
 }
 

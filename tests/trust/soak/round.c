@@ -165,7 +165,7 @@ static void add_queue_counters(soak_round *round, totals *sum)
     const lfx_queue *queue = round->config.queue;
     sum->leases += counter_named(queue, counters.queue, "leases");
     sum->revocations += counter_named(queue, counters.queue, "revocations");
-    sum->skipped_slots += counter_named(queue, counters.queue, "skipped_slots");
+    sum->spoiled_slots += counter_named(queue, counters.queue, "spoiled_slots");
 }
 
 void run_round(uint64_t seed, const lfx_queue *queue, totals *sum)

@@ -58,7 +58,7 @@ typedef struct soak_round {
 
 typedef struct totals {
     uint64_t rounds, ran, dropped, returned, refused, cancelled, deaths, children_ran,
-        children_left_out, leases, revocations, skipped_slots;
+        children_left_out, leases, revocations, spoiled_slots;
 } totals;
 
 /* plan.c. Everything that the seed decides before the round starts. `queue` may be NULL. */
