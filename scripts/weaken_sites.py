@@ -119,7 +119,8 @@ def find_sites(modules: Sequence[Path]) -> list[Site]:
             site = found.setdefault((line, access), Site(line, function, access))
             site.addresses.add((module, int(returns_to, 16)))
     sites = [found[key] for key in sorted(found)]
-    for file in QUEUE_FILES + PERMIT_FILES + [name for name in PARKING_FILES if name.endswith(".c")]:
+    parking_sources = [name for name in PARKING_FILES if name.endswith(".c")]
+    for file in QUEUE_FILES + PERMIT_FILES + parking_sources:
         if not any(site.line.file == file for site in sites):
             raise TableError(f"found no atomic of {file} in the build", 2)
     label_sites(sites)

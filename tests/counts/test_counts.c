@@ -7,6 +7,7 @@
 
 #include <lfx/catalog.h>
 #include <lfx/channel.h>
+#include <lfx/lease.h>
 #include <lfx/lfx.h>
 
 #include <pthread.h>
