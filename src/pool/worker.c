@@ -97,8 +97,7 @@ static LFX_INLINE lfx_item poll_queue(lfx_worker *worker)
     return item;
 }
 
-/* The next task, with no wait; its `fn` is NULL if there is none. By value, to stay in registers.
- */
+/* The next task, with no wait, or a NULL `fn`. It is returned by value, to stay in registers. */
 static LFX_INLINE lfx_item next_task(lfx_pool *pool, lfx_worker *worker, lfx_leases *leases)
 {
     lfx_item item;
