@@ -230,12 +230,8 @@ static LFX_NOINLINE lfx_status execute(lfx_pool *pool, lfx_fn fn, void *arg, lfx
 {
     lfx_item item = {fn, arg};
     LFX_SUBMITTING(caller);
-    if (LFX_UNLIKELY(pool->detours)) {
-        if (!passes_unsampled(pool, caller))
-            return execute_slowly(pool, caller, item);
-        if (submit_leased(pool, caller, caller->leases, item))
-            return LFX_OK;
-    }
+    if (LFX_UNLIKELY(pool->detours) && !passes_unsampled(pool, caller))
+        return execute_slowly(pool, caller, item);
     lfx_status status = offer(pool, caller, atomic_load(&pool->core_workers), true, item, 0, NULL);
     if (LFX_UNLIKELY(status != LFX_OK))
         return execute_rest(pool, caller, item, status);
@@ -247,9 +243,14 @@ static LFX_NOINLINE lfx_status execute(lfx_pool *pool, lfx_fn fn, void *arg, lfx
 /* `caller` is the recent one. */
 static LFX_INLINE lfx_status lease_or_execute(lfx_pool *pool, lfx_caller *caller, lfx_item item)
 {
-    return LFX_LIKELY(submit_leased(pool, caller, lfx_self.recent_leases, item))
-               ? LFX_OK
-               : execute(pool, item.fn, item.arg, caller);
+    if (LFX_LIKELY(submit_leased(pool, caller, lfx_self.recent_leases, item)))
+        return LFX_OK;
+    /* With a timeline, a leased submit must also count towards the next sample. */
+    int64_t *countdown = &caller->tracer.submits.countdown;
+    if (!pool->detours || *countdown == 1 || !submit_leased(pool, caller, caller->leases, item))
+        return execute(pool, item.fn, item.arg, caller);
+    --*countdown;
+    return LFX_OK;
 }
 
 static LFX_NOINLINE lfx_status execute_after_lookup(lfx_pool *pool, lfx_item item)
