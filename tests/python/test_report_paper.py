@@ -51,6 +51,15 @@ def test_a_spread_covers_both_ends_of_the_interval(tmp_path):
     assert grid(table, lambda entry: entry.spread) == {"linked": ["±25%"]}
 
 
+def test_a_baseline_that_finished_no_task_leaves_a_table(tmp_path):
+    result = Synthetic().experiment("throughput", ["linked", "mine"], speeds(linked=1e6, mine=2e6))
+    for trial in result.run(6).trials:
+        if trial["executor"] == "linked":
+            trial["metrics"]["tasks_per_s"] = 0
+    [table] = tables(tmp_path, result)
+    assert set(grid(table, str)) == {"linked", "mine"}
+
+
 def test_what_failed_or_was_overloaded_is_marked_and_never_bold(tmp_path):
     truths = {"linked": 9000, "default": 5000, "ring": {"p99_ns": 10, "missed": 5}}
     truths.update(ck={"status": "timeout"}, rcu={"status": "unsupported"})

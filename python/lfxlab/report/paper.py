@@ -128,7 +128,9 @@ def _percent(estimate: Estimate) -> float:
     reach = max(estimate.high - estimate.value, estimate.value - estimate.low)
     if reach == 0:
         return 0
-    return math.ceil(100 * reach / abs(estimate.value)) if estimate.value else math.inf
+    if not estimate.value or not math.isfinite(reach):  # as when a baseline finished no task
+        return math.inf
+    return math.ceil(100 * reach / abs(estimate.value))
 
 
 def _number(value: float) -> Entry:
