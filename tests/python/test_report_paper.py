@@ -52,11 +52,8 @@ def test_a_spread_covers_both_ends_of_the_interval(tmp_path):
 
 
 def test_a_baseline_that_finished_no_task_leaves_a_table(tmp_path):
-    result = Synthetic().experiment("throughput", ["linked", "mine"], speeds(linked=1e6, mine=2e6))
-    for trial in result.run(6).trials:
-        if trial["executor"] == "linked":
-            trial["metrics"]["tasks_per_s"] = 0
-    [table] = tables(tmp_path, result)
+    result = Synthetic().experiment("throughput", ["linked", "mine"], speeds(linked=0, mine=2e6))
+    [table] = tables(tmp_path, result.run(6))
     assert set(grid(table, str)) == {"linked", "mine"}
 
 
