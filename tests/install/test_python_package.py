@@ -12,7 +12,8 @@ def test_pip_installs_a_package_that_reports(shell, repository, tmp_path):
         """cp -r "$SOURCE/python" source
         "$PYTHON" -m pip install -q --no-index --no-deps --no-build-isolation --target site ./source
         rm -r source
-        PYTHONPATH=site "$PYTHON" -m lfxlab report "$SOURCE/tests/python/data/result-v1" --out here""",
+        result=$SOURCE/tests/python/data/result-v1
+        PYTHONPATH=site "$PYTHON" -m lfxlab report "$result" --out here""",
         tmp_path,
         SOURCE=repository,
         PYTHON=sys.executable,
